@@ -1,0 +1,1 @@
+"""The phase loop and the step runner. No I/O, no clock, no provider."""
