@@ -1,0 +1,4 @@
+type: object
+required: [commentary]
+properties:
+  commentary: {type: string}
