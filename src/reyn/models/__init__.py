@@ -1,0 +1,1 @@
+"""Model back ends, behind the one interface in `base`."""

@@ -1,0 +1,233 @@
+"""What every model behind HTTP shares: the one layer of retries, stepping down, and naming the outcome."""
+
+from __future__ import annotations
+
+import asyncio
+import random
+import re
+import time
+from abc import ABC, abstractmethod
+from typing import ClassVar, Literal, NamedTuple
+from weakref import WeakKeyDictionary
+
+from msgspec.structs import replace
+
+from reyn.errors import SettingsError, Wait, WorkflowPausedError
+from reyn.jsonio import JsonObject
+from reyn.kernel.calls import Completion, Menu, ModelCall, Usage
+from reyn.models import prices, prompt
+from reyn.models.base import ModelSpec, Report
+from reyn.models.endpoint import find_endpoint
+from reyn.models.faults import Cause, Fault
+from reyn.models.providers import PROVIDERS, cache_style, dialect_of
+from reyn.models.reading import read_reply
+from reyn.models.reply_schema import ReplySchema
+
+Mode = Literal["schema", "json", "prompt"]
+
+_CACHE_MARKS: dict[str | None, JsonObject] = {
+    "anthropic": {"cache_control": {"type": "ephemeral"}},
+    "openai": {"prompt_cache_breakpoint": {"mode": "explicit"}},
+}
+_OUR_PARAMETERS = ("model", "messages", "system", "response_format", "stream", "n", "tools")
+_FIRST_DELAY, _LONGEST_DELAY, _LONGEST_ASKED_DELAY = 0.5, 8.0, 120.0
+# How often a call may meet a rate limit for free while others are getting through.
+_QUEUED_RETRIES = 20
+_DETAIL_WIDTH = 500
+# Pieces of text that no tokenizer is expected to fit two of in one token.
+_TOKEN_AT_LEAST = re.compile(r"[A-Za-z]{1,12}|\d{1,3}|[^\W\x00-\x7f]{1,5}")
+
+
+class Request(NamedTuple):
+    messages: list[JsonObject]
+    mode: Mode
+    schema: ReplySchema
+    marked: bool  # whether the messages hold a cache breakpoint
+
+
+class Answer(NamedTuple):
+    text: str
+    usage: Usage
+    ending: Literal["complete", "cut", "refused", "discarded"] = "complete"
+
+
+class HostedModel(ABC):
+    modes: ClassVar[tuple[Mode, ...]]  # from the strongest down
+
+    def __init__(self, spec: ModelSpec) -> None:
+        provider, _, self.model = spec.name.partition("/")
+        self.spec, self.provider = spec, PROVIDERS[provider]
+        self.endpoint = find_endpoint(self.provider, spec)
+        self.parameters = {name: value for name, value in spec.parameters.items() if value is not None}
+        for name in _OUR_PARAMETERS:
+            if name in self.parameters:
+                raise SettingsError(f"Reyn decides `{name}` itself: remove it from the class of {spec.name}")
+        self._cache_mark = _CACHE_MARKS.get(cache_style(spec.name))
+        self._schemas: WeakKeyDictionary[Menu, ReplySchema] = WeakKeyDictionary()
+        self._stepped_down: dict[bytes, Mode] = {}
+        self._held_until = 0.0
+        self._answers = 0
+        self._price_list_loaded = not prices.needs_list(spec.name)
+
+    @abstractmethod
+    async def send(self, request: Request) -> Answer:
+        """One attempt. Raises Fault."""
+
+    async def complete(self, call: ModelCall, report: Report) -> Completion:
+        schema = self._schemas.get(call.menu)
+        if schema is None:
+            schema = self._schemas[call.menu] = ReplySchema(call.menu, dialect_of(self.provider, self.model))
+        try:
+            answer, mode = await self._ask(call, schema, report)
+        except Fault as fault:
+            return self._give_up(fault)
+        usage = answer.usage
+        # A server that counts no tokens has not said that the call was free.
+        if usage.cost is None and usage.input_tokens:
+            usage = replace(usage, cost=prices.cost_of(self.spec.name, usage))
+        if failure := self._failure(call, answer):
+            return Completion(failure=failure, text=self.endpoint.scrub(answer.text), usage=usage)
+        try:
+            if answer.ending == "discarded":
+                raise ValueError("the provider ended the reply early, or found that it broke the schema")
+            reply = read_reply(answer.text)
+            return Completion(reply=schema.undo(reply) if mode == "schema" else reply, usage=usage)
+        except ValueError as error:
+            return Completion(unreadable=str(error), text=self.endpoint.scrub(answer.text), usage=usage)
+
+    async def _ask(self, call: ModelCall, schema: ReplySchema, report: Report) -> tuple[Answer, Mode]:
+        """Asks in the strongest form that the server takes."""
+        mode = self._stepped_down.get(schema.encoded, self.modes[0])
+        while True:
+            mark = self._cache_mark
+            try:
+                answer = await self._retry(
+                    Request(prompt.messages(call, mark), mode, schema, bool(mark)), report
+                )
+            except Fault as fault:
+                if fault.cause is Cause.CACHE_MARK and mark:
+                    self._cache_mark = None
+                    message = f"{self.spec.name} takes no cache breakpoint ({self._quote(fault.detail)})"
+                    report("llm_retry", {"model": self.spec.name, "message": message})
+                elif fault.cause is Cause.SCHEMA and mode != self.modes[-1]:
+                    mode = self.modes[self.modes.index(mode) + 1]
+                    way = "in JSON mode" if mode == "json" else "by the prompt alone"
+                    message = (
+                        f"{self.spec.name} refused the format ({self._quote(fault.detail)}); asking {way}"
+                    )
+                    report("schema_refused", {"model": self.spec.name, "mode": mode, "message": message})
+                else:
+                    raise
+            else:
+                # Remembered only once it has worked, since the refusal may have had another cause.
+                if mode != self.modes[0]:
+                    self._stepped_down[schema.encoded] = mode
+                return answer, mode
+
+    async def _retry(self, request: Request, report: Report) -> Answer:
+        attempt = forgiven = 0
+        while True:
+            answers = self._answers
+            # Another call may put the time back while this one sleeps.
+            while (held := self._held_until - time.monotonic()) > 0:  # noqa: ASYNC110
+                await asyncio.sleep(held * random.uniform(1, 1.25))
+            try:
+                return await self._attempt(request)
+            except Fault as fault:
+                attempt += 1
+                limited = fault.cause is Cause.RATE_LIMIT
+                if limited and self.spec.retries and self._answers > answers and forgiven < _QUEUED_RETRIES:
+                    forgiven += 1
+                delay = fault.delay
+                if delay is None:
+                    delay = min(_FIRST_DELAY * 2 ** min(attempt - 1, 8), _LONGEST_DELAY) * random.uniform(
+                        0.75, 1
+                    )
+                if not (limited or fault.cause is Cause.DOWN) or delay > _LONGEST_ASKED_DELAY:
+                    raise
+                if limited:
+                    self._held_until = max(self._held_until, time.monotonic() + delay)
+                if attempt - forgiven > self.spec.retries:
+                    raise
+                message = f"{self.spec.name}: {self._quote(fault.detail)}; trying again in {delay:.1f} s"
+                report(
+                    "llm_retry",
+                    {"model": self.spec.name, "attempt": attempt, "delay": delay, "message": message},
+                )
+            if not limited:
+                await asyncio.sleep(delay)
+
+    async def _attempt(self, request: Request) -> Answer:
+        # The price list loads while the provider works on the first request.
+        loading = None
+        if not self._price_list_loaded:
+            loading = asyncio.get_running_loop().run_in_executor(None, prices.has_price, self.spec.name)
+        try:
+            async with asyncio.timeout(self.spec.timeout or None):
+                answer = await self.send(request)
+        except TimeoutError:
+            detail = f"no answer in {self.spec.timeout:g} s, which is safety.timeout.llm_call_seconds"
+            raise Fault(Cause.DOWN, detail) from None
+        self._answers += 1
+        if loading:
+            await loading
+            self._price_list_loaded = True
+        return answer
+
+    def _give_up(self, fault: Fault) -> Completion:
+        name, url, variable = self.spec.name, self.endpoint.url, self.endpoint.key_variable
+        said = self._quote(fault.detail)
+        if fault.cause is Cause.TOO_LONG:
+            cure = "shorten the input, or choose a model with a larger context"
+            return Completion(failure=f"the prompt is too long for {name} ({said})\n  {cure}")
+        if fault.cause is Cause.BLOCKED:
+            return Completion(failure=f"{name} refused the prompt ({said})")
+        wait = f"wait {fault.delay:.0f} s" if fault.delay else "wait"
+        what, cure = {
+            Cause.DOWN: (f"is not answering at {url}", "check the address and that the server is up"),
+            Cause.RATE_LIMIT: ("is rate limited", f"{wait}, or run fewer calls at once"),
+            Cause.QUOTA: ("has no quota left", "add credit or raise the limit with the provider"),
+            Cause.KEY: (
+                "refused the key" if self.endpoint.key else "wants a key",
+                f"set {variable} to a valid one",
+            ),
+            Cause.NOT_FOUND: (
+                f"was not found at {url}",
+                "check the model's name, and that the address is whole",
+            ),
+            Cause.REDIRECT: (
+                f"redirects from {url}",
+                "a key never follows a redirect, so set the final address",
+            ),
+        }.get(fault.cause, ("refused the request", "check the model's name and its class's parameters"))
+        raise WorkflowPausedError(Wait("provider", f"{name} {what} ({said})\n  {cure}")) from None
+
+    def _failure(self, call: ModelCall, answer: Answer) -> str | None:
+        name, usage = self.spec.name, answer.usage
+        if answer.ending == "refused":
+            return f"{name} refused to answer: {self._quote(answer.text)}"
+        if answer.ending == "cut":
+            return (
+                f"the reply of {name} was cut at its token limit, after {usage.output_tokens} tokens\n"
+                "  raise `max_tokens` for its class under `models` (or the server's context), or ask for less"
+            )
+        if self._dropped_prompt(call, usage.input_tokens):
+            return (
+                f"{name} read only {usage.input_tokens} tokens of the prompt, and dropped the rest\n"
+                "  raise the server's context (OLLAMA_CONTEXT_LENGTH for Ollama), or shorten the input"
+            )
+        return None
+
+    def _dropped_prompt(self, call: ModelCall, tokens: int) -> bool:
+        # Gateways count tokens loosely, so elsewhere a low count is believed only at the size of a context.
+        fills_a_context = tokens > 1000 and (tokens + 16) % 1024 <= 32
+        if not tokens or not (self.provider.cuts_prompts or fills_a_context):
+            return False
+        texts = [prompt.SYSTEM, *(turn["content"] for turn in prompt.messages(call))]
+        return tokens < 0.75 * sum(1 for text in texts for _ in _TOKEN_AT_LEAST.finditer(text))
+
+    def _quote(self, text: str) -> str:
+        """A server's words as one short, printable line with no key in it."""
+        text = self.endpoint.scrub(text)
+        line = "".join(char if char.isprintable() else " " for char in text[:_DETAIL_WIDTH])
+        return " ".join(line.split()) + ("…" if len(text) > _DETAIL_WIDTH else "")
