@@ -1,0 +1,1 @@
+"""Runs Python steps in child processes: `safe` ones confined by the operating system."""
