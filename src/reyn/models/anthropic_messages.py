@@ -50,6 +50,7 @@ _decode = json.Decoder(_Body).decode
 
 class AnthropicModel(HostedModel):
     modes = ("schema", "prompt")
+    library = "anthropic"
 
     def __init__(self, spec: ModelSpec) -> None:
         super().__init__(spec)

@@ -9,7 +9,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from reyn import limits
-from reyn.jsonio import Json, decode
+from reyn.jsonio import Json, decode, dumps
 
 
 class Response(NamedTuple):
@@ -77,6 +77,8 @@ def fault_of(response: Response) -> Fault:
     """Reads an error response, or an error that came inside a 200."""
     text = response.body[:_ERROR_BYTES].decode(errors="replace")
     error = _error_in(text)
+    if error:  # the rest of the body may be the model's own words
+        text = dumps(error)
     status, code = response.status, error.get("code")
     if status == 200:
         status = code if isinstance(code, int) and code >= 400 else 0

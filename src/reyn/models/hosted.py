@@ -7,6 +7,7 @@ import random
 import re
 import time
 from abc import ABC, abstractmethod
+from importlib import import_module
 from typing import ClassVar, Literal, NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -15,7 +16,7 @@ from msgspec.structs import replace
 from reyn.errors import SettingsError, Wait, WorkflowPausedError
 from reyn.jsonio import JsonObject
 from reyn.kernel.calls import Completion, Menu, ModelCall, Usage
-from reyn.models import prices, prompt
+from reyn.models import preload, prices, prompt
 from reyn.models.base import ModelSpec, Report
 from reyn.models.endpoint import find_endpoint
 from reyn.models.faults import Cause, Fault
@@ -53,6 +54,7 @@ class Answer(NamedTuple):
 
 class HostedModel(ABC):
     modes: ClassVar[tuple[Mode, ...]]  # from the strongest down
+    library: ClassVar[str]  # what `send` imports
 
     def __init__(self, spec: ModelSpec) -> None:
         provider, _, self.model = spec.name.partition("/")
@@ -67,7 +69,7 @@ class HostedModel(ABC):
         self._stepped_down: dict[bytes, Mode] = {}
         self._held_until = 0.0
         self._answers = 0
-        self._price_list_loaded = not prices.needs_list(spec.name)
+        self._library = preload.start(import_module, self.library)
 
     @abstractmethod
     async def send(self, request: Request) -> Answer:
@@ -158,10 +160,9 @@ class HostedModel(ABC):
                 await asyncio.sleep(delay)
 
     async def _attempt(self, request: Request) -> Answer:
+        await preload.finish(self._library)
         # The price list loads while the provider works on the first request.
-        loading = None
-        if not self._price_list_loaded:
-            loading = asyncio.get_running_loop().run_in_executor(None, prices.has_price, self.spec.name)
+        price_list = prices.needs_list(self.spec.name) and preload.start(prices.has_price, self.spec.name)
         try:
             async with asyncio.timeout(self.spec.timeout or None):
                 answer = await self.send(request)
@@ -169,9 +170,8 @@ class HostedModel(ABC):
             detail = f"no answer in {self.spec.timeout:g} s, which is safety.timeout.llm_call_seconds"
             raise Fault(Cause.DOWN, detail) from None
         self._answers += 1
-        if loading:
-            await loading
-            self._price_list_loaded = True
+        if price_list:
+            await preload.finish(price_list)
         return answer
 
     def _give_up(self, fault: Fault) -> Completion:

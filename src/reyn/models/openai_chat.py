@@ -58,6 +58,7 @@ _decode = json.Decoder(_Body, strict=False).decode
 
 class ChatModel(HostedModel):
     modes = ("schema", "json", "prompt")
+    library = "aiohttp"
 
     def __init__(self, spec: ModelSpec) -> None:
         super().__init__(spec)

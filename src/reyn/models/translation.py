@@ -2,37 +2,23 @@
 
 The translation may admit more than the author's schema, which alone judges the reply. It admits less in one
 way only: an object that declares its properties is closed.
-
-Two things have no form in the narrower dialects. A property left out travels as null, and a free-form
-value as JSON in a string. Where null or a string could also be meant as itself, they are *tagged* instead,
-as {"$omit": true} and {"$json": "..."}.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
-from urllib.parse import unquote
 
-from reyn.jsonio import Json, JsonObject, parse
+from reyn.jsonio import Json, JsonObject
 from reyn.models.dialects import Dialect
+from reyn.models.wire_form import OMIT, TEXT, Undo, undo_each, undo_fields, undo_tags, undo_text
+from reyn.skill.shapes import resolved, type_of, walk
 
-Undo = Callable[[Json], Json]
-
-OMIT, TEXT = "$omit", "$json"
 _TYPES = ("object", "array", "string", "number", "boolean", "null")
-_TYPE_OF = {dict: "object", list: "array", str: "string", int: "integer", float: "number", bool: "boolean"}
 _BOUNDS = ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf")
 _CONDITIONS = (
-    "anyOf",
-    "oneOf",
-    "allOf",
-    "if",
-    "then",
-    "else",
-    "dependencies",
-    "dependentSchemas",
-    "dependentRequired",
+    *("anyOf", "oneOf", "allOf", "if", "then", "else"),
+    *("dependencies", "dependentSchemas", "dependentRequired"),
 )
 # References are written out in place. Past this many nodes the rest of a schema is sent as free-form.
 _NODES = 2000
@@ -48,7 +34,7 @@ class Translated(NamedTuple):
 class _Place(NamedTuple):
     depth: int
     tagged: bool = False
-    refs: tuple[str, ...] = ()  # those being written out, to notice recursion
+    refs: tuple[int, ...] = ()  # the targets being written out, to notice recursion
 
     def inside(self) -> _Place:
         return self._replace(depth=self.depth + 1)
@@ -56,7 +42,10 @@ class _Place(NamedTuple):
 
 def translate(schema: Json, dialect: Dialect, depth: int = 1) -> Translated:
     """`depth` is the level at which the value sits in the reply."""
-    return _Translator(schema, dialect).node(schema, _Place(depth))
+    try:
+        return _Translator(schema, dialect).node(schema, _Place(depth))
+    except RecursionError:
+        return translate(True, dialect, depth)
 
 
 def closed(properties: JsonObject) -> JsonObject:
@@ -81,6 +70,8 @@ _AS_TEXT = closed({TEXT: {"type": "string"}}) | {"description": "An object or ar
 class _Translator:
     def __init__(self, root: Json, dialect: Dialect) -> None:
         self._root, self._dialect, self._nodes = root, dialect, 0
+        # Below an inner `$id`, a pointer starts from there.
+        self._has_one_base = not any(path and "$id" in part for path, part in walk(root))
 
     def node(self, schema: Json, place: _Place) -> Translated:
         self._nodes += 1
@@ -91,7 +82,7 @@ class _Translator:
             values = [schema["const"]] if "const" in schema else schema["enum"]
             by_type: dict[str, list[Json]] = {}
             for value in values:
-                by_type.setdefault(_TYPE_OF.get(type(value), "null"), []).append(value)
+                by_type.setdefault(type_of(value), []).append(value)
             return self._union(lambda at: [self._enum(*pair, at) for pair in by_type.items()], place)
         keyword = "anyOf" if "anyOf" in schema else "oneOf"
         if schema.get(keyword) and not schema.get("properties"):
@@ -106,14 +97,15 @@ class _Translator:
         """Folds `$ref` and `allOf` into one schema that admits at least as much."""
         if not isinstance(schema, dict):
             return {}, place
-        if isinstance(ref := schema.get("$ref"), str):
-            target = self._resolve(ref)
+        if "$ref" in schema:
+            target = resolved(self._root, schema) if self._has_one_base else None
             # Whether a reference's siblings count depends on the draft.
-            if ref in place.refs or "properties" in schema or self._nodes > _NODES:
-                kind = None if "$ref" in target else target.get("type")
-                return {"type": kind or _TYPES, "additionalProperties": True}, place
+            if not isinstance(target, dict) or "properties" in schema:
+                return {"additionalProperties": True}, place
             self._nodes += 1
-            return self._flatten(target, place._replace(refs=(*place.refs, ref)))
+            if id(target) in place.refs or self._nodes > _NODES:
+                return {"type": target.get("type", _TYPES), "additionalProperties": True}, place
+            return self._flatten(target, place._replace(refs=(*place.refs, id(target))))
         if "allOf" not in schema:
             return schema, place
         merged = {key: value for key, value in schema.items() if key != "allOf"}
@@ -123,27 +115,13 @@ class _Translator:
             merged, refs = _merge(merged, flat), refs + within.refs[len(place.refs) :]
         return merged, place._replace(refs=refs)
 
-    def _resolve(self, ref: str) -> JsonObject:
-        """What a pointer names. Any other reference stands for any value."""
-        if ref != "#" and not ref.startswith("#/"):
-            return {}
-        target = self._root
-        for step in unquote(ref).split("/")[1:]:
-            try:
-                target = target[
-                    int(step) if isinstance(target, list) else step.replace("~1", "/").replace("~0", "~")
-                ]
-            except (LookupError, TypeError, ValueError):
-                return {}
-        return target if isinstance(target, dict) else {}
-
     def _union(self, branches_at: Callable[[_Place], list[Translated]], place: _Place) -> Translated:
         branches = branches_at(place)
         undo = next((branch.undo for branch in branches if branch.undo), None)
         rivals = sum(bool(branch.types & {"object", "array", "string"}) for branch in branches)
         if undo and rivals > 1 and not place.tagged:
             # Tags can be undone without knowing which branch the model took.
-            branches, undo = branches_at(place._replace(tagged=True)), _untag
+            branches, undo = branches_at(place._replace(tagged=True)), undo_tags
         types = frozenset(kind for branch in branches for kind in branch.types)
         return Translated(any_of(branch.schema for branch in branches), types, undo)
 
@@ -168,9 +146,9 @@ class _Translator:
                 {"type": kind} | ({"additionalProperties": True} if kind == "object" else {}), types
             )
         if place.tagged:
-            return Translated(_AS_TEXT, types, _untag)
+            return Translated(_AS_TEXT, types, undo_tags)
         return Translated(
-            {"type": "string", "description": f"The {kind}, written as JSON text."}, types, _from_text
+            {"type": "string", "description": f"The {kind}, written as JSON text."}, types, undo_text
         )
 
     def _array(self, schema: JsonObject, place: _Place) -> Translated | None:
@@ -178,7 +156,7 @@ class _Translator:
             return None
         items = self.node(schema["items"], place.inside())
         wire = {"type": "array", "items": items.schema, **self._constraints("array", schema)}
-        undo = items.undo and (_untag if place.tagged else _each(items.undo))
+        undo = items.undo and (undo_tags if place.tagged else undo_each(items.undo))
         return Translated(wire, frozenset({"array"}), undo)
 
     def _object(self, schema: JsonObject, place: _Place) -> Translated | None:
@@ -209,7 +187,7 @@ class _Translator:
             wire["required"] = [name for name in properties if name in required]
         if is_open:
             wire["additionalProperties"] = extras is True or self.node(extras, place.inside()).schema
-        undo = (_untag if place.tagged else _fields(undos, blanks)) if undos or blanks else None
+        undo = (undo_tags if place.tagged else undo_fields(undos, blanks)) if undos or blanks else None
         return Translated(wire, frozenset({"object"}), undo)
 
     def _constraints(self, kind: str, schema: JsonObject) -> JsonObject:
@@ -270,44 +248,3 @@ def _names_more(schema: Json, names: set[str]) -> bool:
         for key in _CONDITIONS
         if key in schema
     )
-
-
-# Each undo leaves alone a value that is not in the wire form: that reply ignored the translation.
-
-
-def _fields(undos: dict[str, Undo], blanks: dict[str, Json]) -> Undo:
-    def undo(value: Json) -> Json:
-        if not isinstance(value, dict):
-            return value
-        return {
-            name: undos[name](field) if name in undos else field
-            for name, field in value.items()
-            if name not in blanks or field != blanks[name]
-        }
-
-    return undo
-
-
-def _each(undo: Undo) -> Undo:
-    return lambda value: [undo(item) for item in value] if isinstance(value, list) else value
-
-
-def _from_text(value: Json) -> Json:
-    return _decode(value) if isinstance(value, str) and value.lstrip().startswith(("{", "[")) else value
-
-
-def _untag(value: Json) -> Json:
-    if isinstance(value, list):
-        return [_untag(item) for item in value]
-    if not isinstance(value, dict):
-        return value
-    if len(value) == 1 and isinstance(value.get(TEXT), str):
-        return _decode(value[TEXT])
-    return {name: _untag(field) for name, field in value.items() if field != {OMIT: True}}
-
-
-def _decode(text: str) -> Json:
-    try:
-        return parse(text)
-    except ValueError as error:
-        raise ValueError(f"a value written as JSON text is not valid JSON: {error}") from None
