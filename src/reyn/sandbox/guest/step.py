@@ -21,6 +21,8 @@ class Rules:
         self.memory_bytes, self.value_bytes, self.depth = limits
         self.safe = importable is not None
         self.can_load_modules = True
+        # Given back when a step fails, so that one that used up its memory can still be reported.
+        self.reserve = bytes(4 << 20)
         self._importable = {name.partition(".")[0] for name in importable or ()}
 
     def check_import(self, name: str) -> None:
@@ -38,7 +40,7 @@ class Rules:
 
 
 def serve(channel: int, rules: Rules) -> None:
-    _write(channel, wire.HEADER.pack(wire.READY, os.getpid()))
+    _write(channel, wire.HEADER.pack(wire.READY, pid := os.getpid()))
     kind, size = wire.HEADER.unpack(_read(channel, wire.HEADER.size))
     folder, code, *call = marshal.loads(_read(channel, size))
     try:
@@ -49,8 +51,10 @@ def serve(channel: int, rules: Rules) -> None:
             reply = _to_json(_call(bundle, rules, *call), rules)
         kind = wire.VALUE
     except BaseException as error:
+        rules.reserve = b""
         kind, reply = wire.ERROR, _describe(error, folder, rules).encode(errors="replace")
-    _write(channel, wire.HEADER.pack(kind, len(reply)) + reply)
+    if os.getpid() == pid:  # An unsafe step may have forked, and returned in both processes.
+        _write(channel, wire.HEADER.pack(kind, len(reply)) + reply)
 
 
 def _read(channel: int, size: int) -> bytearray:
