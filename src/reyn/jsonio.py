@@ -30,6 +30,11 @@ def pretty(value: Json) -> str:
     return msgspec.json.format(dumps(value), indent=2)
 
 
+def same(one: Json, other: Json) -> bool:
+    """Equal as JSON, where `true` is not 1 and the order of keys does not count."""
+    return msgspec.json.encode(one, order="sorted") == msgspec.json.encode(other, order="sorted")
+
+
 def brief(value: Json, width: int = 80) -> str:
     """A value short enough to quote in a message."""
     text = dumps(value)

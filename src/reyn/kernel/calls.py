@@ -52,7 +52,8 @@ class Completion(Struct, frozen=True, omit_defaults=True):
 
 
 class PythonCall(Struct, frozen=True, tag="python"):
-    skill: str
+    """Gives `{value}`, `{error}` or `{status: "skipped"}`, and maybe `printed`."""
+
     module: str
     function: str
     argument: Json
@@ -62,5 +63,39 @@ class PythonCall(Struct, frozen=True, tag="python"):
 
 
 class OpCall(Struct, frozen=True, tag="op"):
-    skill: str
+    """Gives the op's `status`, and its `error` or what it yields."""
+
     op: JsonObject
+    # A result that goes into a prompt is cut sooner than one that goes to a step.
+    for_model: bool = False
+
+
+class LoadCall(Struct, frozen=True, tag="load"):
+    """For a sub-skill that is named at run time. Gives `{folder, texts}`, or `{status, error}`."""
+
+    skill: str
+
+
+class CatalogCall(Struct, frozen=True, tag="catalog"):
+    """Gives `{entries}`: the skills or tools that an op of this kind can name."""
+
+    kind: str
+
+
+Call = ModelCall | PythonCall | OpCall | LoadCall | CatalogCall
+
+
+def essence(call: Call) -> Json:
+    """What must be the same for a recorded answer to stand: no limits, and no wording of Reyn's own."""
+    match call:
+        case ModelCall(frame=frame):
+            return (
+                frame["input_artifact"],
+                frame["execution"],
+                frame.get("control_ir_results"),
+                len(call.rejected),
+            )
+        case PythonCall():
+            return call.module, call.function, call.argument
+        case _:
+            return call

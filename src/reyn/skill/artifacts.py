@@ -20,7 +20,17 @@ from reyn.skill.schema import Schema
 
 # A mistyped one of these would be ignored, and check nothing.
 _CONSTRAINTS = (
-    *("type", "properties", "required", "items", "enum", "const", "additionalProperties", "pattern", "format"),
+    *(
+        "type",
+        "properties",
+        "required",
+        "items",
+        "enum",
+        "const",
+        "additionalProperties",
+        "pattern",
+        "format",
+    ),
     *("minimum", "maximum", "minLength", "maxLength", "minItems", "maxItems", "uniqueItems", "multipleOf"),
     *("anyOf", "oneOf", "allOf", "$ref"),
 )
@@ -76,7 +86,8 @@ class Artifacts:
 
     def _build(self, node: Node, name: str | None, description: str) -> Schema:
         known = len(self._problems)
-        raw = self._rebased(node, "#", name, embedded := {})
+        embedded: JsonObject = {}
+        raw = self._rebased(node, "#", name, embedded)
         if embedded:
             raw["definitions"] = {**raw.get("definitions", {}), **embedded}
         schema = Schema(raw, name, description)
@@ -87,7 +98,9 @@ class Artifacts:
             except (ValueError, jsonschema_rs.ReferencingError) as error:
                 place = node.at(*getattr(error, "instance_path", ()))
                 cure = "a `$ref` points inside the file or at another artifact file, and a `pattern` is a regex"
-                self._problems.append(place.problem(f"the schema is unusable: {getattr(error, 'message', error)}", cure))
+                self._problems.append(
+                    place.problem(f"the schema is unusable: {getattr(error, 'message', error)}", cure)
+                )
         return Schema(True, name)
 
     def _rebased(self, node: Node, base: str, root_name: str | None, embedded: JsonObject) -> Json:
@@ -154,8 +167,10 @@ def _malformed_keywords(node: Node) -> list[Problem]:
         if keyword == "type" and isinstance(place.value, str):
             problems.append(place.problem(f"unknown type `{place.value}`", suggest(place.value, _TYPES)))
         else:
-            cure = "list the keys in the parent's `required: [...]`" if keyword == "required" else "see JSON Schema Draft 7"
+            cure = (
+                "list the keys in the parent's `required: [...]`"
+                if keyword == "required"
+                else "see JSON Schema Draft 7"
+            )
             problems.append(place.problem(f"`{keyword}` is malformed: {finding.message}", cure))
     return problems
-
-

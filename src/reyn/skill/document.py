@@ -36,6 +36,7 @@ class Node(NamedTuple):
     file: str
     line: int
     children: dict[str | int, Node]
+    is_from_environment: bool = False  # and so text, even where a number is meant
 
     def at(self, *path: str | int) -> Node:
         """The node at `path`. Where that was not written, an empty one on the nearest line that was."""

@@ -13,7 +13,8 @@ from reyn import limits
 from reyn.errors import Problem, SkillError
 
 STDLIB = "<stdlib>"
-SKILL_HOMES = ("reyn/project", "reyn/local", STDLIB)
+PROJECT_HOMES = ("reyn/project", "reyn/local")
+SKILL_HOMES = (*PROJECT_HOMES, STDLIB)
 SHARED_HOMES = ("reyn/shared", f"{STDLIB}/shared")
 
 _STDLIB_FOLDER = os.path.realpath(os.path.join(__file__, "../../stdlib"))
@@ -65,6 +66,9 @@ class Files:
     def read(self, path: str) -> str | None:
         return self.texts.get(path)
 
+    def has(self, path: str) -> bool:
+        return path in self.texts
+
     def names(self, folder: str) -> list[str]:
         below = (path.removeprefix(folder + "/") for path in self.texts if is_within(path, folder))
         return sorted({path.split("/")[0] for path in below})
@@ -99,6 +103,9 @@ class DiskFiles(Files):
         self.texts[path] = text
         return text
 
+    def has(self, path: str) -> bool:
+        return os.path.isfile(on_disk(self.root, path))
+
     def names(self, folder: str) -> list[str]:
         location = on_disk(self.root, folder)
         return sorted(os.listdir(location)) if os.path.isdir(location) else []
@@ -114,3 +121,12 @@ class DiskFiles(Files):
                 if name.endswith(".py") and not name.startswith("."):
                     self.read(posixpath.normpath(f"{folder}/{os.path.relpath(here, top)}/{name}"))
         return super().python(folder)
+
+
+def find_root(start: str | os.PathLike[str] = ".") -> str:
+    """The nearest folder with a reyn.yaml, going up from `start`; `start` itself if there is none."""
+    folder = start = os.path.realpath(start)
+    while not os.path.isfile(os.path.join(folder, "reyn.yaml")):
+        if folder == (folder := os.path.dirname(folder)):
+            return start
+    return folder

@@ -21,13 +21,13 @@ def from_value(skill: Skill, value: Json) -> JsonObject:
     if _is_artifact(value) and value["type"] in accepted:
         tries = {value["type"]: value["data"]}
     elif _is_artifact(value) and not _names_a_field(skill, value):
-        raise InputError(f"`{skill.name}` takes {_wanted(skill)}, not `{value['type']}`")
+        raise InputError(f"`{skill.name}` takes {wanted(skill)}, not `{value['type']}`")
     reasons = []
     for type, data in tries.items():
         if not (findings := accepted[type].check(data)):
             return {"type": type, "data": data}
         reasons.append(f"as `{type}`, {summary(findings)}")
-    raise InputError(f"the input does not fit `{skill.name}`: {'; '.join(reasons)}\n  give {_wanted(skill)}")
+    raise InputError(f"the input does not fit `{skill.name}`: {'; '.join(reasons)}\n  give {wanted(skill)}")
 
 
 def from_text(skill: Skill, text: str) -> JsonObject:
@@ -37,7 +37,7 @@ def from_text(skill: Skill, text: str) -> JsonObject:
         value = jsonio.parse(text)
     except ValueError as error:
         if not takes_text and text.lstrip().startswith(("{", "[")):
-            raise InputError(f"the input is not JSON: {error}\n  give {_wanted(skill)}") from None
+            raise InputError(f"the input is not JSON: {error}\n  give {wanted(skill)}") from None
         return checked(skill, text)
     if takes_text and not isinstance(value, dict):
         return checked(skill, text)
@@ -67,7 +67,7 @@ def _names_a_field(skill: Skill, value: JsonObject) -> bool:
     return any(value.keys() & shapes.properties(each.raw, each.raw) for each in skill.entry.arrivals.values())
 
 
-def _wanted(skill: Skill) -> str:
+def wanted(skill: Skill) -> str:
     def described(name: str, raw: Json) -> str:
         keys = ", ".join(shapes.properties(raw, raw))
         return "text" if name == MESSAGE else f"`{name}` as JSON" + (f" (keys: {keys})" if keys else "")

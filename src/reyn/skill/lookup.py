@@ -6,7 +6,7 @@ import os
 import posixpath
 
 from reyn.errors import NotFoundError, suggest
-from reyn.skill.files import SKILL_HOMES, DiskFiles, Files, in_project, is_within
+from reyn.skill.files import PROJECT_HOMES, SKILL_HOMES, DiskFiles, Files, in_project, is_within
 
 
 def skill_file(folder: str) -> str:
@@ -19,14 +19,14 @@ def is_name(text: str) -> bool:
 
 def by_name(files: Files, name: str, beside: str | None = None) -> str | None:
     """With `beside`, the name is a step's, and may also be a path from that skill's folder or the root."""
-    homes = (posixpath.normpath(f"{beside}/.."), *SKILL_HOMES) if beside else SKILL_HOMES
+    homes: tuple[str, ...] = (posixpath.normpath(f"{beside}/.."), *SKILL_HOMES) if beside else SKILL_HOMES
     if not is_name(name):
         name, homes = name.removesuffix("/skill.md"), (beside, ".") if beside else ()
     folders = (posixpath.normpath(posixpath.join(home, name)) for home in homes)
     for folder in folders:
         # A path in a cloned skill stays within the project, or among that skill's neighbours.
         outside = folder.startswith(("/", "..")) and not is_within(folder, posixpath.dirname(beside or "") or "?")
-        if not outside and files.read(skill_file(folder)) is not None:
+        if not outside and files.has(skill_file(folder)):
             return folder
     return None
 
@@ -50,9 +50,16 @@ def not_found(files: Files, name: str) -> NotFoundError:
 def all_skills(files: Files) -> dict[str, str]:
     """Each name that can be looked up, and its folder."""
     found: dict[str, str] = {}
-    for home in SKILL_HOMES:
-        for name in files.names(home):
-            folder = f"{home}/{name}"
-            if is_name(name) and "skill.md" in files.names(folder):
-                found.setdefault(name, folder)
+    for folder in _folders(files, SKILL_HOMES):
+        found.setdefault(posixpath.basename(folder), folder)
     return found
+
+
+def project_skills(files: Files) -> list[str]:
+    """The folders of the project's own skills, even one that another hides."""
+    return _folders(files, PROJECT_HOMES)
+
+
+def _folders(files: Files, homes: tuple[str, ...]) -> list[str]:
+    folders = (f"{home}/{name}" for home in homes for name in files.names(home) if is_name(name))
+    return [folder for folder in folders if files.has(skill_file(folder))]

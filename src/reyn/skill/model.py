@@ -114,5 +114,10 @@ class Skill(Struct, frozen=True, eq=False, weakref=True, dict=True):
         """What the caller gets."""
         return self.postprocessor.schema if self.postprocessor else self.final_output
 
+    @property
+    def output_type(self) -> str:
+        post = self.postprocessor
+        return self.output.name or (post.name if post and post.steps else self.spec.final_output)
+
     def __repr__(self) -> str:
         return f"<Skill {self.name} at {self.folder}>"

@@ -84,15 +84,15 @@ OPS = (
         {"pattern": "<regex>"}, {"pattern": _NAME}, {"path": _NAME, "glob": _NAME, "max_results": _POSITIVE},
     ),
     _op(
-        "file write", "file", "file.write", "Create or replace a file.",
+        "file write", "file", "file.change", "Create or replace a file.",
         {"path": "workspace:<name>", "content": "<text>"}, {"path": _NAME, "content": _TEXT},
     ),
     _op(
-        "file edit", "file", "file.edit", "Replace text that occurs once in a file.",
+        "file edit", "file", "file.change", "Replace text that occurs once in a file.",
         {"path": "workspace:<name>", "old_string": "<old>", "new_string": "<new>"},
         {"path": _NAME, "old_string": _NAME, "new_string": _TEXT}, {"replace_all": _FLAG},
     ),
-    _op("file delete", "file", "file.delete", "Delete a file.", {"path": "workspace:<name>"}, {"path": _NAME}),
+    _op("file delete", "file", "file.change", "Delete a file.", {"path": "workspace:<name>"}, {"path": _NAME}),
     _op(
         "ask_user", "kernel", "", "Ask the user what only they can know.",
         {"question": "<question>"}, {"question": _NAME}, {"suggestions": _TEXTS},

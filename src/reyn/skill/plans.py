@@ -40,7 +40,9 @@ def lint_plan(plan: Json) -> list[str]:
         graph[phase["name"]] = []
     for transition in plan.get("transitions", ()):
         source, targets = transition["from"], [name for name in transition["to"] if name != END]
-        findings += [f"a transition names the unknown phase `{name}`" for name in (source, *targets) if name not in graph]
+        findings += [
+            f"a transition names the unknown phase `{name}`" for name in (source, *targets) if name not in graph
+        ]
         graph.get(source, []).extend(name for name in targets if name in graph)
     if (entry := plan["entry_phase"]) in graph:
         reached = graphs.reachable(graph, [entry])

@@ -40,13 +40,14 @@ def read(node: Node, format: type[F], problems: list[Problem]) -> F:
 
 def flattened(node: Node, format: type[Format]) -> Node:
     """`file: {read: x}` as `file.read: x`. Where both are written, the nested one stays and is unknown."""
-    fields, children = _fields(format), dict(node.children)
+    children = dict(node.children)
     for key, child in node.children.items():
         inner = {f"{key}.{name}": value for name, value in child.children.items()}
-        nests = isinstance(child.value, dict) and any(name.startswith(f"{key}.") for name in fields)
+        nests = isinstance(child.value, dict | None) and any(name.startswith(f"{key}.") for name in _fields(format))
         if nests and not inner.keys() & children.keys():
             del children[key]
             children.update(inner.items())
+            return flattened(node.with_children(children), format)
     return node.with_children(children)
 
 
@@ -117,7 +118,7 @@ def _read_value(node: Node, kind: Any, key: str, problems: list[Problem]) -> Any
             return {name: None if item is _BAD else item for name, item in pairs}
     for option in options:
         try:
-            return msgspec.convert(value, option)
+            return msgspec.convert(value, option, strict=not node.is_from_environment)
         except msgspec.ValidationError:
             continue
     problems.append(node.problem(f"`{key}` takes {_noun(kind)}, but found {brief(value)}", _cure(value, kind)))

@@ -127,7 +127,10 @@ def _along(
     if not path or not hops or not isinstance(target, dict):
         return schema
     # A `$ref` is written out, so that other uses of its target stay as they are.
-    copy = {**{name: held for name, held in schema.items() if name in ("definitions", "$defs", "$schema")}, **target}
+    copy = {
+        **{name: held for name, held in schema.items() if name in ("definitions", "$defs", "$schema")},
+        **target,
+    }
     key = str(path[0])
     for keyword in ("allOf", "anyOf"):
         if keyword in copy:

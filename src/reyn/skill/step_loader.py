@@ -35,11 +35,14 @@ class StepLoader:
         problems: list[Problem],
     ) -> None:
         self._permitted = {
-            (module_name(entry.module), entry.function): entry
-            for entry in permissions.python
-            if entry and entry.module
+            (module_name(entry.module), entry.function): entry for entry in permissions.python if entry and entry.module
         }
-        self._artifacts, self._sources, self._sub_skill, self._problems = artifacts, sources, sub_skill, problems
+        self._artifacts, self._sources, self._sub_skill, self._problems = (
+            artifacts,
+            sources,
+            sub_skill,
+            problems,
+        )
         self.by_address: dict[str, Step] = {}
 
     def chain(self, specs: Sequence[formats.StepFormat], node: Node, owner: str) -> tuple[Step, ...]:
