@@ -1,0 +1,80 @@
+"""Appending to the journal. All that the runs of a process append in one turn of the loop is one commit."""
+
+from __future__ import annotations
+
+import asyncio
+import time
+from collections.abc import Callable
+
+from reyn.errors import StoreError
+from reyn.journal.records import Event, RunSummary
+from reyn.journal.store import Store
+from reyn.jsonio import JsonObject
+
+Listener = Callable[[Event], None]
+
+
+class Writer:
+    def __init__(self, store: Store, listeners: list[Listener]) -> None:
+        self.store, self.listeners = store, listeners
+        self._events: list[Event] = []
+        self._logs: dict[RunLog, None] = {}
+        self._sync = False
+
+    def add(self, log: RunLog, event: Event, sync: bool) -> None:
+        if not self._events:
+            asyncio.get_running_loop().call_soon(self.flush)
+        self._events.append(event)
+        self._logs[log] = None
+        self._sync |= sync
+
+    def flush(self) -> None:
+        events, logs, sync = self._events, self._logs, self._sync
+        if not events:
+            return
+        self._events, self._logs, self._sync = [], {}, False
+        try:
+            self.store.commit(events, [log.summary for log in logs], sync)
+        except StoreError as error:
+            for log in logs:
+                log.failure = error  # a later event must not follow a gap
+            return
+        for listener in self.listeners:
+            for event in events:
+                listener(event)
+
+
+class RunLog:
+    """One run's end of the journal. Its holder owns the run."""
+
+    def __init__(self, writer: Writer, summary: RunSummary, seq: int = 0) -> None:
+        self._writer, self.summary, self._seq = writer, summary, seq
+        self.failure: StoreError | None = None
+
+    def append(
+        self,
+        kind: str,
+        fields: JsonObject,
+        phase: str | None = None,
+        key: str | None = None,
+        digest: bytes | None = None,
+        sync: bool = False,
+    ) -> Event:
+        if self.failure:
+            raise self.failure
+        self._seq += 1
+        event = Event(self.summary.run_id, self._seq, time.time(), kind, phase, key, digest, fields)
+        self.summary.absorb(event)
+        self._writer.add(self, event, sync)
+        return event
+
+    async def committed(self) -> None:
+        """Returns once all that was appended is in the store."""
+        await asyncio.sleep(0)  # the flush is ahead of us in the loop's queue
+        if self.failure:
+            raise self.failure
+
+    def announce(self, kind: str, fields: JsonObject, phase: str, key: str) -> None:
+        """For those who watch the run live. Nothing is stored."""
+        for listener in self._writer.listeners:
+            listener(Event(self.summary.run_id, 0, time.time(), kind, phase, key, None, fields))
