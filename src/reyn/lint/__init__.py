@@ -1,0 +1,1 @@
+"""Finds a skill's mistakes without running any of it."""

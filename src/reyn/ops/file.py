@@ -1,0 +1,139 @@
+"""Reading a file, and changing one exactly once."""
+
+from __future__ import annotations
+
+import asyncio
+import codecs
+import hashlib
+import os
+import re
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from functools import partial
+from weakref import WeakValueDictionary
+
+from reyn import limits
+from reyn.atomic import replace_file, sync_folder
+from reyn.jsonio import JsonObject
+from reyn.ops.context import Context, OpError, require_file
+from reyn.ops.zones import KEY_PROBE_BYTES, Denied
+
+_locks: WeakValueDictionary[tuple[object, str], asyncio.Lock] = WeakValueDictionary()
+
+
+async def read(context: Context, op: JsonObject) -> JsonObject:
+    return await asyncio.to_thread(_read, context, op)
+
+
+def _read(context: Context, op: JsonObject) -> JsonObject:
+    located = context.zones.for_reading(op["path"])
+    require_file(located, op["path"])
+    first = op.get("offset", 0)
+    end = first + op.get("limit", float("inf"))
+    line, size, kept = 0, 0, []
+    with open(located, encoding="utf-8-sig") as file:
+        if context.zones.hides(located, os.pread(file.fileno(), KEY_PROBE_BYTES, 0)):
+            raise Denied(f"{op['path']} holds a private key")
+        # In pieces, since one line may be as large as the file.
+        for piece in iter(partial(file.readline, 1 << 16), ""):
+            if line >= end or size > context.max_bytes:
+                break
+            if line >= first:
+                kept.append(piece)
+                size += len(piece)
+            line += piece.endswith("\n")
+            context.check_time()
+    if "\0" in (content := "".join(kept)):
+        raise OpError(f"{op['path']} is not UTF-8 text; it is binary, or UTF-16")
+    return context.fitted("content", content)
+
+
+async def change(context: Context, op: JsonObject) -> JsonObject:
+    """A write, an edit or a delete."""
+    located = context.zones.for_writing(op["path"])
+    if op["op"] == "delete" and os.path.islink(os.path.join(context.zones.root, op["path"])):
+        raise OpError(f"{op['path']} is a link; name the file that it leads to")
+    async with _turn_at(located):
+        before, after = await asyncio.to_thread(_versions, located, op)
+        plan = {
+            "path": located,
+            "before": _digest(before),
+            "after": _digest(after),
+            "tag": os.urandom(8).hex(),
+        }
+        await context.begin(plan)
+        await asyncio.to_thread(_put, plan, after)
+    return {}
+
+
+async def finish(plan: JsonObject, op: JsonObject) -> JsonObject:
+    """Completes a change whose intent was recorded and whose end was not."""
+    located = plan["path"]
+    now = _digest(_content(located, op["path"]))
+    if now != plan["after"]:
+        if now != plan["before"] or os.path.realpath(located) != located:
+            raise OpError(f"{op['path']} was changed by someone else while the run was down, so it was left alone")
+        _put(plan, _versions(located, op)[1])
+    return {}
+
+
+@asynccontextmanager
+async def _turn_at(located: str) -> AsyncIterator[None]:
+    # Two edits that both read the old text would lose one of the changes.
+    async with _locks.setdefault((asyncio.get_running_loop(), located), asyncio.Lock()):
+        yield
+
+
+def _digest(content: bytes | None) -> str | None:
+    return None if content is None else hashlib.sha256(content).hexdigest()
+
+
+def _content(located: str, shown: str) -> bytes | None:
+    with suppress(FileNotFoundError):
+        require_file(located, shown)
+        if os.path.getsize(located) > limits.VALUE_BYTES:
+            raise OpError(f"{shown} is larger than {limits.VALUE_BYTES // limits.MIB} MiB")
+        with open(located, "rb") as file:
+            return file.read()
+    return None
+
+
+def _versions(located: str, op: JsonObject) -> tuple[bytes | None, bytes | None]:
+    """The file as it is and as it will be. None is no file."""
+    before = _content(located, op["path"])
+    if before is not None and not os.access(located, os.W_OK):
+        raise OpError(f"{op['path']} is read-only")
+    if op["op"] == "write":
+        mark = codecs.BOM_UTF8 if before and before.startswith(codecs.BOM_UTF8) else b""
+        return before, mark + _with_line_ends_of(before, op["content"].removeprefix("\ufeff" if mark else ""))
+    if before is None:
+        raise OpError(f"there is no file {op['path']}")
+    return before, _edited(before, op) if op["op"] == "edit" else None
+
+
+def _with_line_ends_of(model: bytes | None, text: str) -> bytes:
+    if not model or b"\n" not in model:
+        return text.encode()
+    line_end = b"\r\n" if 2 * model.count(b"\r\n") > model.count(b"\n") else b"\n"
+    return text.encode().replace(b"\r\n", b"\n").replace(b"\n", line_end)
+
+
+def _edited(before: bytes, op: JsonObject) -> bytes:
+    before.decode()  # new text in UTF-8 would spoil a file in any other encoding
+    old = re.compile(rb"\r?\n".join(map(re.escape, re.split(rb"\r?\n", op["old_string"].encode()))))
+    new, pieces = _with_line_ends_of(before, op["new_string"]), old.split(before)
+    if (count := len(pieces) - 1) == 0:
+        raise OpError(f"old_string is not in {op['path']}; read the file and copy the text exactly")
+    if count > 1 and not op.get("replace_all"):
+        raise OpError(f"old_string occurs {count} times in {op['path']}; give more of it, or set replace_all")
+    if len(before) + count * (len(new) - len(op["old_string"])) > limits.VALUE_BYTES:
+        raise OpError(f"the result would be larger than {limits.VALUE_BYTES // limits.MIB} MiB")
+    return new.join(pieces)
+
+
+def _put(plan: JsonObject, content: bytes | None) -> None:
+    if content is None:
+        os.unlink(plan["path"])
+        sync_folder(os.path.dirname(plan["path"]))
+    else:
+        replace_file(plan["path"], content, plan["tag"])
