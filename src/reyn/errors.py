@@ -1,16 +1,16 @@
 """Every error that Reyn raises, sorted by who must act.
 
-    ReynError
-    ├── UsageError                the caller: nothing was run
-    │   ├── SkillError            a skill's files
-    │   ├── SettingsError         settings, a model's name or a missing key
-    │   ├── InputError            the input does not fit the skill
-    │   ├── GrantError            a grant, a flag or trust is missing
-    │   ├── NotFoundError         no such skill or run
-    │   └── ConflictError         the run is in no state for that
-    ├── WorkflowAbortedError      the author: the run has ended without a result
-    ├── WorkflowPausedError       whoever it waits for: the run can go on
-    └── StoreError                the operator: the disk or the journal
+ReynError
+├── UsageError                the caller: nothing was run
+│   ├── SkillError            a skill's files
+│   ├── SettingsError         settings, a model's name or a missing key
+│   ├── InputError            the input does not fit the skill
+│   ├── GrantError            a grant, a flag or trust is missing
+│   ├── NotFoundError         no such skill or run
+│   └── ConflictError         the run is in no state for that
+├── WorkflowAbortedError      the author: the run has ended without a result
+├── WorkflowPausedError       whoever it waits for: the run can go on
+└── StoreError                the operator: the disk or the journal
 """
 
 from __future__ import annotations

@@ -1,0 +1,130 @@
+"""Commands that read and tidy the journal."""
+
+from __future__ import annotations
+
+import re
+import time
+from itertools import islice
+from typing import TYPE_CHECKING
+
+import click
+
+from reyn.cli import flags, terminal
+
+if TYPE_CHECKING:
+    from reyn.journal.store import Store
+
+_STATUSES = ("running", "interrupted", "paused", "finished", "aborted")
+_UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
+_LISTED_RUNS = 50
+
+
+def open_store() -> Store:
+    from reyn.journal.store import Store
+    from reyn.skill.files import find_root
+
+    return Store(find_root(), create=False)
+
+
+def _seconds(context: click.Context, parameter: click.Parameter, text: str | None) -> float | None:
+    if text is None:
+        return None
+    if not (match := re.fullmatch(r"(\d+(?:\.\d+)?)([smhdw])|0", text)):
+        raise click.BadParameter("write an age such as 90s, 30m, 12h, 7d or 2w")
+    return float(match[1]) * _UNITS[match[2]] if match[1] else 0
+
+
+@click.command()
+@click.option("--status", type=click.Choice(_STATUSES), multiple=True, help="Only these; may be repeated.")
+@click.option("--skill", metavar="NAME", help="Only runs of this skill.")
+@click.option("--since", metavar="AGE", callback=_seconds, help="Only runs started within, say, 2h or 7d.")
+@click.option(
+    "--limit",
+    type=click.IntRange(0),
+    metavar="N",
+    help=f"0: all. [default: {_LISTED_RUNS}; with --json, all]",
+)
+@flags.as_json
+def runs(status: tuple[str, ...], skill: str | None, since: float | None, limit: int | None, as_json: bool) -> None:
+    """List runs, newest first."""
+    from reyn.cli import wording
+
+    horizon = 0 if since is None else time.time() - since
+    found = (run for run in open_store().runs(status, skill) if run.started >= horizon)
+    listed = islice(found, (None if as_json else _LISTED_RUNS) if limit is None else limit or None)
+    if as_json:
+        for run in listed:
+            terminal.out_json(run.as_json())
+        return
+    rows = [
+        (
+            *(run.run_id, run.skill, run.status, run.current_phase or ""),
+            *(
+                time.strftime("%Y-%m-%d %H:%M", time.localtime(run.started)),
+                f"{run.updated - run.started:.1f} s",
+            ),
+            *(f"{run.spend.tokens:,}", wording.cost(run.spend.cost)),
+        )
+        for run in listed
+    ]
+    if rows:
+        terminal.table(("RUN", "SKILL", "STATUS", "PHASE", "STARTED", "TIME", "TOKENS", "COST"), rows)
+    if not rows or next(found, None):
+        terminal.say("There are older runs; --limit 0 lists them all." if rows else "No runs.")
+
+
+@click.command()
+@click.argument("run_id")
+@click.option("--kind", multiple=True, metavar="KIND", help="Only events of this kind; may be repeated.")
+@click.option("--phase", metavar="NAME", help="Only events in this phase.")
+@flags.as_json
+def events(run_id: str, kind: tuple[str, ...], phase: str | None, as_json: bool) -> None:
+    """Print a run's event log."""
+    from reyn.cli import wording
+
+    store = open_store()
+    started = store.run(run_id).started
+    for event in store.events(run_id, kinds=kind):
+        if phase not in (None, event.phase):
+            continue
+        if as_json:
+            terminal.out_json(event.as_json())
+        else:
+            text = terminal.one_line(wording.event(event.kind, event.fields), 300)
+            terminal.out(
+                f"{event.seq:>4} {event.ts - started:8.3f}s  {event.kind:<23} {event.key or '':<20} {text}".rstrip()
+            )
+
+
+@click.command()
+@click.argument("run_id")
+@click.option("--visit", metavar="KEY", help="Only this visit, such as review.2, with nothing shortened.")
+@click.option("--frame", is_flag=True, help="Add the exact frame of each model call, rebuilt from the journal.")
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+def show(run_id: str, visit: str | None, frame: bool, as_json: bool) -> None:
+    """Show what a run did, visit by visit."""
+    from reyn.cli.story import show_run
+
+    show_run(open_store(), run_id, visit, frame, as_json)
+
+
+@click.command()
+@click.option(
+    "--older-than",
+    metavar="AGE",
+    default="0",
+    callback=_seconds,
+    help="Spare runs that ended within, say, 7d.",
+)
+@click.option("--dry-run", is_flag=True, help="List the runs, and delete nothing.")
+def prune(older_than: float, dry_run: bool) -> None:
+    """Delete finished and aborted runs, with their workspaces."""
+    from reyn.runtime import pruning
+
+    run_ids = pruning.prune(open_store(), older_than, dry_run)
+    for run_id in run_ids if dry_run else ():
+        terminal.out(run_id)
+    terminal.say(f"{'Would delete' if dry_run else 'Deleted'} {len(run_ids):,} run(s). Unfinished runs are spared.")
+
+
+COMMANDS = [runs, events, show, prune]

@@ -1,0 +1,102 @@
+"""Progress on standard error: plain lines, and on a terminal a live line under them."""
+
+from __future__ import annotations
+
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from reyn.cli import terminal, wording
+from reyn.journal.records import Event, Spend
+from reyn.jsonio import dumps
+
+if TYPE_CHECKING:
+    from reyn.cli.live import LiveLine
+
+_LABELS = {
+    "phase_completed": "",
+    "step_completed": "ran ",
+    "op_completed": "",
+    "validation_error": "asking again: ",
+    "step_failed": "failed: ",
+    "llm_retry": "",
+    "schema_refused": "",
+    "model_fetching": "",
+}
+# Under an `iterate` of thousands, only trouble is worth a line.
+_TROUBLE = ("validation_error", "step_failed", "llm_retry", "schema_refused", "model_fetching")
+
+
+class Progress:
+    """A listener for the runtime. With `as_json` it prints every event; with `quiet`, no line for each phase."""
+
+    def __init__(self, as_json: bool = False, quiet: bool = False) -> None:
+        self._as_json, self._quiet = as_json, quiet
+        self._began, self._spend, self._tenths = time.monotonic(), Spend(), -1
+        self._live: LiveLine | None = None
+        self.run_id: str | None = None
+
+    def __call__(self, event: Event) -> None:
+        self.run_id = event.run_id
+        if event.kind == "llm_called":
+            self._spend.add_call(event.fields["usage"])
+        if self._as_json:
+            self.line(dumps(event.as_json()))
+            return
+        if sys.stderr.isatty():
+            self._draw(event)
+        if event.kind == "progress" and not self._live and (total := event.fields.get("total")):
+            if self._tenths != (tenths := 10 * event.fields["done"] // total):
+                self._tenths = tenths
+                self.line(f"{event.fields['message']}: {10 * tenths:.0f}%")
+        elif event.kind in _LABELS and (event.kind in _TROUBLE or not (event.depth or self._quiet)):
+            text = wording.event(event.kind, event.fields)
+            self.line(
+                text
+                if event.kind == "model_fetching"
+                else f"[{event.phase}] {_LABELS[event.kind]}{terminal.one_line(text)}"
+            )
+        elif event.kind == "workflow_finished" and not self._quiet:
+            self.line(f"finished {event.run_id}: {self.totals()}")
+
+    def totals(self) -> str:
+        return f"{wording.spend(self._spend)}, {time.monotonic() - self._began:.1f} s"
+
+    def line(self, text: str) -> None:
+        if self._live:
+            self._live.print(text)
+        else:
+            terminal.say(text)
+
+    def live(self) -> LiveLine:
+        if not self._live:
+            from reyn.cli.live import LiveLine
+
+            self._live = LiveLine()
+        return self._live
+
+    def _draw(self, event: Event) -> None:
+        fields, spent = event.fields, wording.spend(self._spend)
+        if event.kind == "progress" and "message" in fields:
+            self.live().show(fields["message"], spent, fields.get("done"), fields.get("total"))
+        elif self._quiet:
+            return
+        elif event.kind == "progress":
+            self.live().show(f"{event.phase}: the model has written {fields['tokens']} tokens", spent)
+        elif event.kind in ("context_built", "step_started", "op_started"):
+            self.live().show(f"{event.phase}: {wording.event(event.kind, fields) or 'asking the model'}", spent)
+
+    def close(self) -> None:
+        """The live line comes back with the next event."""
+        if self._live:
+            self._live.close()
+            self._live = None
+
+    @contextmanager
+    def shown(self) -> Iterator[None]:
+        try:
+            yield
+        finally:
+            self.close()

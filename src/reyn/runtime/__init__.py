@@ -1,0 +1,1 @@
+"""The embedded host: settings, grants, starting and resuming."""

@@ -1,0 +1,41 @@
+"""Which model a phase gets, and the open models, which all runs share."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from reyn.errors import SettingsError, suggest
+from reyn.models.base import DEFAULT_MODEL, Model, ModelSpec
+from reyn.models.registry import open_model
+from reyn.runtime.settings import Settings
+
+
+def spec_for(settings: Settings, choice: str) -> ModelSpec:
+    """`choice` is `provider/name`, or a class."""
+    entry = settings.models.get(choice, choice)
+    parameters = {"model": entry} if isinstance(entry, str) else dict(entry)
+    if "/" not in (name := parameters.pop("model")):
+        cure = suggest(name, settings.models.keys() - {choice}, "write it as provider/name, such as openai/NAME")
+        raise SettingsError(f"`{name}` is neither a model nor a class under `models`\n  {cure}")
+    return ModelSpec(name, parameters, settings.api_base, settings.llm_call_seconds, settings.llm_max_retries)
+
+
+class ModelPool:
+    def __init__(self, settings: Settings, opener: Callable[[ModelSpec], Model] | None = None) -> None:
+        self._settings, self._open = settings, opener or open_model
+        self._models: dict[str, tuple[str, Model]] = {}
+
+    def get(self, asked: str | None, model_class: str | None = None) -> tuple[str, Model]:
+        """The model, with its name. A phase's class wins where it is configured."""
+        settings = self._settings
+        choice = (
+            model_class if model_class and model_class in settings.models else asked or settings.model or DEFAULT_MODEL
+        )
+        if choice not in self._models:
+            spec = spec_for(settings, choice)
+            self._models[choice] = spec.name, self._open(spec)
+        return self._models[choice]
+
+    async def close(self) -> None:
+        for _, model in self._models.values():
+            await model.close()

@@ -1,0 +1,64 @@
+"""A project: its root, its skills and its settings."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from functools import cached_property
+
+from reyn.errors import GrantError
+from reyn.jsonio import JsonObject, brief
+from reyn.runtime import approvals
+from reyn.runtime.settings import Configuration, Settings, SettingsFiles
+from reyn.skill import loader, lookup
+from reyn.skill.files import DiskFiles, find_root
+from reyn.skill.model import Skill
+
+# Puts a yes-or-no question to the user.
+Confirm = Callable[[str], bool]
+
+
+class Project:
+    """Reads its settings once. `confirm` is None where there is nobody to ask."""
+
+    def __init__(self, folder: str | os.PathLike[str] = ".", confirm: Confirm | None = None) -> None:
+        self.root = find_root(folder)
+        self.confirm = confirm
+
+    def find(self, name_or_path: str) -> str:
+        return lookup.require(DiskFiles(self.root), name_or_path)
+
+    def load(self, name_or_path: str) -> Skill:
+        return loader.load(DiskFiles(self.root), self.find(name_or_path))
+
+    @cached_property
+    def _files(self) -> SettingsFiles:
+        return SettingsFiles(self.root)
+
+    @cached_property
+    def configuration(self) -> Configuration:
+        if self._files.reaching_out() and not self.is_trusted():
+            listed = listing(self._files.reaching_out())
+            question = f"This project's settings reach outside it:\n{listed}\nTrust them?"
+            if not (self.confirm and self.confirm(question)):
+                cure = "if they are yours or you have read them, run `reyn trust` (in CI, set REYN_TRUST=1)"
+                raise GrantError(f"this project's settings reach outside it:\n{listed}\n{cure}")
+            self.trust()
+        return self._files.merged()
+
+    @property
+    def settings(self) -> Settings:
+        return self.configuration.settings
+
+    def needing_trust(self) -> JsonObject:
+        return self._files.reaching_out() | self._files.project_grants()
+
+    def is_trusted(self) -> bool:
+        return os.environ.get("REYN_TRUST") == "1" or approvals.is_trusted(self.root, self.needing_trust())
+
+    def trust(self) -> None:
+        approvals.trust(self.root, self.needing_trust())
+
+
+def listing(settings: JsonObject) -> str:
+    return "\n".join(f"  {place}: {brief(value, 100_000)}" for place, value in settings.items())
