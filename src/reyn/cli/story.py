@@ -55,9 +55,8 @@ def _lines(visit: Visit, frames: dict[str, JsonObject], width: int | None) -> li
     for _, lines in sorted([*_calls(visit, frames, width), *_details(visit, width)]):
         body += lines
     if visit.artifact:
-        body.append(
-            f"-> {visit.next_phase or 'end'} (confidence {visit.confidence:g}): {terminal.one_line(visit.reason or '', 2000)}"
-        )
+        reason = terminal.one_line(visit.reason or "", 2000)
+        body.append(f"-> {visit.next_phase or 'end'} (confidence {visit.confidence:g}): {reason}")
         body.append(f"{visit.artifact['type']}: {_quoted(visit.artifact['data'], width)}")
     return [
         f"{visit.key}{skill}  {wording.spend(visit.spend)}, {visit.seconds:.2f} s",
@@ -80,13 +79,9 @@ def _calls(visit: Visit, frames: dict[str, JsonObject], width: int | None) -> li
 
 
 def _details(visit: Visit, width: int | None) -> list[tuple[int, list[str]]]:
-    return [
-        (
-            event["seq"],
-            [
-                f"{event['kind'].replace('_', ' ')}: {terminal.one_line(wording.event(event['kind'], event), width or 100_000)}"
-            ]
-            + ([jsonio.pretty(event["result"])] if "result" in event and not width else []),
-        )
-        for event in visit.details
-    ]
+    told = []
+    for event in visit.details:
+        text = terminal.one_line(wording.event(event["kind"], event), width or 100_000)
+        result = [jsonio.pretty(event["result"])] if "result" in event and not width else []
+        told.append((event["seq"], [f"{event['kind'].replace('_', ' ')}: {text}", *result]))
+    return told

@@ -125,10 +125,10 @@ class Store:
         """Newest first; with `before`, only those older than that run."""
         stored = {"running" if each == "interrupted" else each for each in status}
         among = f"AND status IN ({', '.join('?' * len(stored))})" if stored else ""
-        sql = f"SELECT rowid, * FROM runs WHERE rowid < ? AND skill = ifnull(?, skill) {among} ORDER BY 1 DESC LIMIT {_PAGE}"
+        sql = f"SELECT rowid, * FROM runs WHERE rowid < ? AND skill = ifnull(?, skill) {among} ORDER BY 1 DESC"
         ((last,),) = self.query("SELECT ifnull(max(rowid), 1e18) FROM runs WHERE run_id = ?", before)
         # In pages, so that a slow reader never holds the log of writes open.
-        while rows := self.query(sql, last, skill, *stored):
+        while rows := self.query(f"{sql} LIMIT {_PAGE}", last, skill, *stored):
             last = rows[-1][0]
             summaries = (self._summary(row[1:]) for row in rows)
             yield from (run for run in summaries if not status or run.status in status)
