@@ -345,12 +345,12 @@ def test_usage_and_cost(server):
     counts["prompt_tokens_details"] = {"cached_tokens": 800}
     assert server.ask(chat(usage=counts), name="openrouter/a/b").usage == Usage(900, 100, 800, 0, 0.5)
     assert server.ask(chat(usage=counts)).usage.cost is None
-    assert server.ask(name="vllm/x").usage.cost == 0
+    assert server.ask(name="vllm/x").usage.cost is None
 
 
 def test_which_models_have_a_price():
-    assert all(map(has_price, [CLAUDE, "openai/gpt-4o", "gemini/gemini-2.5-pro", "ollama/x", "local/x"]))
-    assert not any(map(has_price, ["openai/scripted", "openai/gpt-unheard-of", "azure/mine", "nobody/x"]))
+    assert all(map(has_price, [CLAUDE, "openai/gpt-4o", "gemini/gemini-2.5-pro"]))
+    assert not any(map(has_price, ["openai/scripted", "openai/gpt-unheard-of", "azure/mine", "nobody/x", "ollama/x"]))
     assert cost_of("openai/gpt-4o", Usage(1_000_000, 0)) == 2.5
 
 

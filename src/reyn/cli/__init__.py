@@ -7,7 +7,7 @@ import sys
 
 import click
 
-from reyn.cli import authoring, inspecting, permissions, running, terminal
+from reyn.cli import authoring, inspecting, permissions, running, setup, terminal
 from reyn.errors import ReynError
 
 INTERRUPTED = 130
@@ -22,7 +22,7 @@ def reyn() -> None:
     """
 
 
-for module in (running, inspecting, authoring, permissions):
+for module in (running, inspecting, authoring, permissions, setup):
     for command in module.COMMANDS:
         reyn.add_command(command)
 

@@ -33,7 +33,12 @@ def _confirm(question: str) -> bool:
         signal.signal(signal.SIGINT, previous)
 
 
-def with_runtime(work: Callable[[Runtime], Awaitable[T]], progress: Progress | None = None, asks: bool = True) -> T:
+def with_runtime(
+    work: Callable[[Runtime], Awaitable[T]],
+    progress: Progress | None = None,
+    asks: bool = True,
+    state_root: str | None = None,
+) -> T:
     shown = progress or Progress()
 
     async def ask(question: str, suggestions: list[str]) -> str | None:
@@ -41,7 +46,8 @@ def with_runtime(work: Callable[[Runtime], Awaitable[T]], progress: Progress | N
         return await _ask(question, suggestions)
 
     async def main() -> T:
-        async with Runtime(open_project(), ask if asks and terminal.is_interactive() else None) as runtime:
+        asker = ask if asks and terminal.is_interactive() else None
+        async with Runtime(open_project(), asker, state_root=state_root) as runtime:
             runtime.listeners.append(shown)
             task = asyncio.ensure_future(work(runtime))
             for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):

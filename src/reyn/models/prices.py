@@ -13,7 +13,7 @@ _OPENAI_NAME = re.compile(r"gpt|o\d|chat|codex|computer-use|ft:", re.IGNORECASE)
 
 
 def has_price(model_name: str) -> bool:
-    """Whether calls to `provider/name` get a cost. On the user's own hardware they do, and it is 0."""
+    """Whether calls to `provider/name` get a cost. On the user's own hardware they do not."""
     return cost_of(model_name, Usage(1, 1)) is not None
 
 
@@ -28,8 +28,6 @@ def needs_list(model_name: str) -> bool:
 def cost_of(model_name: str, usage: Usage) -> float | None:
     """US dollars, or None where the price is not known."""
     provider, _, model = model_name.partition("/")
-    if provider == "local" or (provider in PROVIDERS and PROVIDERS[provider].price_list is None):
-        return 0.0
     if not needs_list(model_name) or not _is_listed(provider, model):
         return None
     import genai_prices
@@ -41,9 +39,7 @@ def cost_of(model_name: str, usage: Usage) -> float | None:
         cache_read_tokens=usage.cache_read_tokens,
         cache_write_tokens=usage.cache_write_tokens,
     )
-    return float(
-        genai_prices.calc_price(counts, model, provider_id=PROVIDERS[provider].price_list).total_price
-    )
+    return float(genai_prices.calc_price(counts, model, provider_id=PROVIDERS[provider].price_list).total_price)
 
 
 @cache

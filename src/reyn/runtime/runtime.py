@@ -63,15 +63,18 @@ class Run(msgspec.Struct, frozen=True):
 class Runtime:
     """For one event loop. Close it, or use it with `async with`."""
 
-    def __init__(self, project: Project, ask: Ask | None = None, models: ModelPool | None = None) -> None:
-        self.project, self._ask, self._models = project, ask, models
+    def __init__(
+        self, project: Project, ask: Ask | None = None, models: ModelPool | None = None, state_root: str | None = None
+    ) -> None:
+        """With `state_root`, the journal is kept under that folder, and not the project's."""
+        self.project, self._ask, self._models, self._state_root = project, ask, models, state_root
         self.listeners: list[Listener] = []
         self._active: dict[str, asyncio.Timeout] = {}
         self._watcher: asyncio.TimerHandle | None = None
 
     @cached_property
     def store(self) -> Store:
-        return Store(self.project.root)
+        return Store(self._state_root or self.project.root)
 
     @cached_property
     def writer(self) -> Writer:

@@ -62,10 +62,11 @@ class World:
         """Settles grants, keys and prices for the skill and its sub-skills. Raises UsageError."""
         family = skill.family.values()
         grants.settle(self.project, family, options, may_prompt)
-        if confinement() and any(
-            step.permission and not step.is_unsafe for each in family for step in each.steps.values()
-        ):
-            self._sandbox.warm()  # it starts while the model's client is imported
+        confined = [
+            each for each in family if any(step.permission and not step.is_unsafe for step in each.steps.values())
+        ]
+        if confined and confinement():
+            self._sandbox.warm(*map(self._code_of, confined))  # it starts while the model's client is imported
         for model_class in {phase.spec.model_class for each in family for phase in each.phases.values()}:
             name, _ = self.models.get(options.model, model_class)
             if options.max_cost:
@@ -115,13 +116,16 @@ class World:
             "seconds": round(time.monotonic() - began, 4),
         }
 
-    async def _python(self, errand: Errand, call: PythonCall) -> JsonObject:
-        from reyn.sandbox.host import Code
-
-        skill, root = errand.skill, self.project.root
+    def _code_of(self, skill: Skill) -> Code:
         if skill not in self._code:
-            self._code[skill] = Code(on_disk(root, skill.folder), skill.sources)
-        what = (self._code[skill], call.module, call.function, call.argument)
+            from reyn.sandbox.host import Code
+
+            self._code[skill] = Code(on_disk(self.project.root, skill.folder), skill.sources)
+        return self._code[skill]
+
+    async def _python(self, errand: Errand, call: PythonCall) -> JsonObject:
+        skill, root = errand.skill, self.project.root
+        what = (self._code_of(skill), call.module, call.function, call.argument)
         if call.unsafe:
             await errand.begin({})
             result = await self._sandbox.call_unsafe(*what, timeout=call.timeout, cwd=root, env=_environment(skill))
