@@ -1,0 +1,4 @@
+type: object
+required: [files]
+properties:
+  files: {type: array, items: {type: string}}

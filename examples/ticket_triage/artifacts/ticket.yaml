@@ -1,0 +1,4 @@
+type: object
+required: [problem]
+properties:
+  problem: {type: string}

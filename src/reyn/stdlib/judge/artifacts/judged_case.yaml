@@ -1,0 +1,6 @@
+type: object
+required: [rubric, input, output]
+properties:
+  rubric: {type: string}
+  input: {}
+  output: {}
