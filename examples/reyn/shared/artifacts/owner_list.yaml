@@ -1,0 +1,4 @@
+type: object
+required: [owners]
+properties:
+  owners: {type: array, items: {type: string}}
