@@ -22,6 +22,10 @@ _TOO_DEEP = f"it is nested more than {limits.JSON_DEPTH} levels deep"
 _TOO_LARGE = f"it is larger than {limits.VALUE_BYTES // limits.MIB} MiB"
 
 
+class LimitError(ValueError):
+    """The value is too large or too deep."""
+
+
 def dumps(value: Json) -> str:
     return encode(value).decode()
 
@@ -61,12 +65,11 @@ _strict = json.JSONDecoder(object_pairs_hook=_unique_keys, parse_constant=_finit
 
 def parse_prefix(text: str, start: int = 0) -> tuple[Json, int]:
     """The value that begins at `start`, and where it ends. Raises ValueError with the reason."""
-    if len(text) > limits.VALUE_BYTES:
-        raise ValueError(_TOO_LARGE)
+    check_size(len(text))
     try:
         value, end = _strict.raw_decode(text, start)
     except RecursionError:
-        raise ValueError(_TOO_DEEP) from None
+        raise LimitError(_TOO_DEEP) from None
     check_limits(value)
     return value, end
 
@@ -79,6 +82,11 @@ def parse(text: str) -> Json:
     return value
 
 
+def check_size(size: int) -> None:
+    if size > limits.VALUE_BYTES:
+        raise LimitError(_TOO_LARGE)
+
+
 def check_limits(value: Json) -> None:
     """Raises ValueError where `value` is too large, too deep or not valid Unicode."""
     try:
@@ -86,9 +94,8 @@ def check_limits(value: Json) -> None:
     except UnicodeEncodeError:
         raise ValueError("it holds text that is not valid Unicode") from None
     except RecursionError:
-        raise ValueError(_TOO_DEEP) from None
-    if len(encoded) > limits.VALUE_BYTES:
-        raise ValueError(_TOO_LARGE)
+        raise LimitError(_TOO_DEEP) from None
+    check_size(len(encoded))
     if encoded.count(b"{") + encoded.count(b"[") <= limits.JSON_DEPTH:
         return
     level = [value] if isinstance(value, dict | list) else []
@@ -100,4 +107,4 @@ def check_limits(value: Json) -> None:
             if isinstance(child, (dict, list))
         ]
     if level:
-        raise ValueError(_TOO_DEEP)
+        raise LimitError(_TOO_DEEP)

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from functools import lru_cache
-from typing import NamedTuple
+from functools import lru_cache, reduce
+
+from msgspec import Struct
 
 from reyn import jsonio
 from reyn.errors import WorkflowAbortedError
@@ -13,7 +14,7 @@ from reyn.kernel.steps import NOTHING, evaluate
 from reyn.skill import formats, paths, shapes, yields
 from reyn.skill.document import Path
 from reyn.skill.model import Phase, Step
-from reyn.skill.schema import Finding, Schema, starts_with, summary
+from reyn.skill.schema import Finding, Schema, prefixes, summary
 
 _ANYTHING = Schema(True)
 
@@ -36,17 +37,27 @@ async def postprocess(site: Site, artifact: JsonObject) -> JsonObject:
     return {"type": site.skill.output_type, "data": chain.data}
 
 
-class _Write(NamedTuple):
-    path: Path
-    previous: Json
-    step: Step
+class _Write(Struct, eq=False):
+    """What one step wrote. A policy changes it, and the data is then built again from all the writes."""
+
     site: Site
+    step: Step
+    values: dict[Path, Json]
+    is_settled: bool = False  # its policy has been applied
+    is_trimmed: bool = False  # its policy has been applied to single items
+
+    def onto(self, data: Json) -> Json:
+        if self.step.into is None and isinstance(data, dict):
+            return data | {path[0]: value for path, value in self.values.items()}
+        for path, value in self.values.items():
+            data = paths.written(data, path, value)
+        return data
 
 
 class _Chain:
     def __init__(self, site: Site, artifact: JsonObject, schema: Schema, enriches: bool) -> None:
         self.site, self.type, self.data = site, artifact["type"], artifact["data"]
-        self.schema, self.enriches = schema, enriches
+        self.arrived, self.schema, self.enriches = self.data, schema, enriches
         self.writes: list[_Write] = []
 
     @property
@@ -58,88 +69,109 @@ class _Chain:
             site = self.site.at(index)
             site.note("step_started", step=step.label)
             try:
-                self.land(site, step, await evaluate(site, step, {"artifact": self.artifact}))
-                if step.into == () and self.enriches:
-                    self.schema = (isinstance(step.spec, formats.PythonStep) and step.schema) or _ANYTHING
+                value = await evaluate(site, step, {"artifact": self.artifact})
+                self.write(_Write(site, step, self.landing(step, value)))
                 site.note("step_completed", step=step.label)
             except WorkflowAbortedError as error:
                 self.recover(site, step, str(error))
 
     def recover(self, site: Site, step: Step, error: str) -> None:
         site.note("step_failed", step=step.label, error=error, on_error=step.spec.on_error)
-        if step.spec.on_error == "fail":
-            place = f"{step.node.file}:{step.node.line}"
-            raise WorkflowAbortedError(f"{place}: the step `{step.label}` failed: {error}")
-        if step.spec.on_error == "empty" and step.into is not None:
-            self.write(site, step, {step.into: yields.empty_value(site.skill, step, self.schema.raw)})
+        try:
+            if step.spec.on_error != "fail":
+                return self.write(_Write(site, step, self.fallback(step), is_settled=True))
+        except WorkflowAbortedError as second:
+            error = str(second)
+        raise WorkflowAbortedError(f"{step.node.file}:{step.node.line}: the step `{step.label}` failed: {error}")
 
-    def land(self, site: Site, step: Step, value: Json) -> None:
+    def fallback(self, step: Step) -> dict[Path, Json]:
+        """What `skip` or `empty` writes."""
+        if step.spec.on_error == "skip" or step.into is None:
+            return {}
+        return {step.into: yields.empty_value(self.site.skill, step, self.schema.raw)}
+
+    def landing(self, step: Step, value: Json) -> dict[Path, Json]:
         if value is NOTHING:
-            return
+            return {}
         if step.into is not None:
             wrapped = step.into and isinstance(value, dict) and step.into[-1] in value
-            if wrapped and (step.schema or len(value) == 1) and yields.unwraps(step, self.schema.raw):
-                value = value[step.into[-1]]
-            self.write(site, step, {step.into: value})
-        elif isinstance(step.spec, formats.PythonStep) and value is not None:
-            if not isinstance(value, dict):
-                raise WorkflowAbortedError(f"it returned {jsonio.brief(value)}, which needs an `into` to land at")
-            self.write(site, step, {(key,): held for key, held in value.items()})
+            unwraps = wrapped and (step.schema or len(value) == 1) and yields.unwraps(step, self.schema.raw)
+            return {step.into: value[step.into[-1]] if unwraps else value}
+        if not isinstance(step.spec, formats.PythonStep) or value is None:
+            return {}
+        if not isinstance(value, dict):
+            raise WorkflowAbortedError(f"it returned {jsonio.brief(value)}, which needs an `into` to land at")
+        return {(key,): held for key, held in value.items()}
 
-    def write(self, site: Site, step: Step, values: dict[Path, Json]) -> None:
-        data = self.data
+    def write(self, write: _Write) -> None:
+        if not write.values:
+            return
         try:
-            if step.into is None and isinstance(data, dict):
-                data = data | {path[0]: value for path, value in values.items()}
-            else:
-                for path, value in values.items():
-                    data = paths.written(data, path, value)
-            jsonio.check_limits(data)
+            jsonio.check_limits(data := write.onto(self.data))
         except ValueError as error:
             raise WorkflowAbortedError(f"its result cannot be stored: {error}") from None
-        self.writes += [_Write(path, _value_at(self.data, path), step, site) for path in values]
         self.data = data
+        self.writes.append(write)
+        if write.step.into == () and self.enriches:
+            own = write.step.schema if isinstance(write.step.spec, formats.PythonStep) else None
+            self.schema = own if own and not write.is_settled else _ANYTHING
 
     def check(self, subject: str, lenient: bool) -> None:
-        written = tuple(write.path for write in self.writes)
-        schema = _enriched(self.schema, written) if self.enriches else self.schema
-        trimmed: set[Path] = set()
-        while findings := schema.check(self.data, lenient, in_full=written):
-            write = self.writer_of(findings[0].path)
-            if not write or write.step.spec.on_error == "fail":
+        while True:
+            written = tuple(path for write in self.writes for path in write.values)
+            schema = _enriched(self.schema, written) if self.enriches else self.schema
+            if not (findings := schema.check(self.data, lenient, in_full=written)):
+                return
+            if not self.apply_policy(findings):
                 against = f"`{self.schema.name}`" if self.schema.name else "its schema"
                 raise WorkflowAbortedError(
                     f"{self.site.skill.name}, {subject} does not fit {against}: {summary(findings)}"
                 )
-            own = [finding for finding in findings if starts_with(finding.path, write.path)]
-            policy = write.step.spec.on_error
-            write.site.note("step_failed", step=write.step.label, error=summary(own), on_error=policy)
-            if write.path not in trimmed and self.drop_items(write, own):
-                trimmed.add(write.path)
-            else:
-                self.undo(write)
 
-    def writer_of(self, path: Path) -> _Write | None:
-        return next((write for write in reversed(self.writes) if starts_with(path, write.path)), None)
-
-    def drop_items(self, write: _Write, findings: list[Finding]) -> bool:
-        """An `iterate` applies its policy to the items at fault, where only items are."""
-        items, depth = _value_at(self.data, write.path), len(write.path)
-        if not write.step.apply or not isinstance(items, list) or any(len(each.path) == depth for each in findings):
+    def apply_policy(self, findings: list[Finding]) -> bool:
+        """Applies the policy of the latest step at fault that has one left. False where none has."""
+        blamed = self.blame(findings)
+        lenient = (each for each in reversed(self.writes) if each.step.spec.on_error != "fail" and not each.is_settled)
+        if not (write := next((each for each in lenient if each in blamed), None)):
             return False
-        bad, skips = {finding.path[depth] for finding in findings}, write.step.spec.on_error == "skip"
-        kept = [None if index in bad else item for index, item in enumerate(items) if not (skips and index in bad)]
-        self.data = paths.written(self.data, write.path, kept)
+        step = write.step
+        write.site.note("step_failed", step=step.label, error=summary(blamed[write]), on_error=step.spec.on_error)
+        if not _drop_items(write, blamed[write]):
+            write.values, write.is_settled = self.fallback(step), True
+        try:
+            self.data = reduce(lambda data, each: each.onto(data), self.writes, self.arrived)
+        except paths.PathError:  # a later step wrote inside what is now gone
+            return False
         return True
 
-    def undo(self, write: _Write) -> None:
-        self.writes.remove(write)
-        value = write.previous
-        if write.step.spec.on_error == "empty" and write.step.into is not None:
-            value = yields.empty_value(self.site.skill, write.step, self.schema.raw)
-        self.data = (
-            paths.without(self.data, write.path) if value is NOTHING else paths.written(self.data, write.path, value)
-        )
+    def blame(self, findings: list[Finding]) -> dict[_Write, list[Finding]]:
+        """Each finding goes to the last step that wrote at its place, or made that place as a missing parent."""
+        writers: dict[Path, int] = {}
+        made: dict[Path, int] = {}
+        for index, write in enumerate(self.writes):
+            for path in write.values:
+                writers[path] = index
+                made |= {parent: index for parent in prefixes(path) if _value_at(self.arrived, parent) is NOTHING}
+        blamed: dict[_Write, list[Finding]] = {}
+        for finding in findings:
+            for place in [(*finding.path, key) for key in finding.unexpected] or [finding.path]:
+                above = prefixes(place)
+                index = max((writers[each] for each in above if each in writers), default=made.get(above[-1], -1))
+                if index >= 0:
+                    blamed.setdefault(self.writes[index], []).append(finding)
+        return blamed
+
+
+def _drop_items(write: _Write, findings: list[Finding]) -> bool:
+    """An `iterate` applies its policy to the items at fault, where only items are."""
+    into = write.step.into or ()
+    if not write.step.apply or write.is_trimmed or any(len(each.path) <= len(into) for each in findings):
+        return False
+    bad, skips = {finding.path[len(into)] for finding in findings}, write.step.spec.on_error == "skip"
+    items = enumerate(write.values[into])
+    write.values = {into: [None if index in bad else item for index, item in items if not (skips and index in bad)]}
+    write.is_trimmed = True
+    return True
 
 
 def _value_at(data: Json, path: Path) -> Json:
@@ -150,7 +182,5 @@ def _value_at(data: Json, path: Path) -> Json:
 
 @lru_cache(maxsize=256)
 def _enriched(schema: Schema, written: tuple[Path, ...]) -> Schema:
-    raw = schema.raw
-    for path in written:
-        raw = shapes.admitting(raw, path)
+    raw = shapes.admitting(schema.raw, *written)
     return schema if raw == schema.raw else Schema(raw, schema.name)

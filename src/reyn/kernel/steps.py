@@ -7,7 +7,7 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from reyn import limits
+from reyn import jsonio, limits
 from reyn.errors import WorkflowAbortedError, WorkflowPausedError
 from reyn.jsonio import Json, JsonObject, brief
 from reyn.kernel.actions import run_op, run_sub_skill
@@ -58,7 +58,7 @@ async def _evaluate(site: Site, step: Step, scope: JsonObject) -> Json:
             return await site.host.run_child(ItemsJob(site, step, scope["artifact"], items))
         case formats.ValidateStep():
             findings = step.schema.check(find(subject)) if step.schema else []
-            if findings and step.into is None and not in_iterate:
+            if findings and not step.has_place:
                 raise WorkflowAbortedError(summary(findings, paths.show(subject)))
             return [{"path": finding.dotted, "message": finding.message} for finding in findings]
         case formats.LintPlanStep():
@@ -96,6 +96,8 @@ async def _op(site: Site, step: Step, request: JsonObject) -> JsonObject:
 def width_of(step: Step) -> int:
     assert isinstance(step.spec, formats.IterateStep)
     inner = step.spec.apply
+    while isinstance(inner, formats.IterateStep):
+        inner = inner.apply
     is_effect = isinstance(inner, formats.RunOpStep) and entry_for(inner.op).nature in ("file", "effect")
     return step.spec.max_parallel or (1 if is_effect else DEFAULT_WIDTH)
 
@@ -105,12 +107,23 @@ async def run_items(job: ItemsJob) -> list[Json]:
     results = [NOTHING] * len(job.items)
     stopped: dict[int, WorkflowAbortedError | WorkflowPausedError] = {}
     waiting = iter(enumerate(job.items))
+    size = 0
+
+    def keep(offset: int, result: Json) -> None:
+        nonlocal size
+        if job.step.has_place and result is not NOTHING:
+            results[offset] = result
+            size += len(jsonio.encode(result))
+            try:
+                jsonio.check_size(size)  # now, before every item has been paid for
+            except jsonio.LimitError as error:
+                raise WorkflowAbortedError(f"its result cannot be stored: {error}") from None
 
     async def worker() -> None:
         # A paused item keeps its worker, so an outage is met by no more calls than there are workers.
         for offset, item in waiting:
             try:
-                results[offset] = await _item(job, job.first + offset, item)
+                keep(offset, await _item(job, job.first + offset, item))
             except (WorkflowAbortedError, WorkflowPausedError) as error:
                 stopped[offset] = error
                 if isinstance(error, WorkflowAbortedError):

@@ -11,37 +11,15 @@ import jsonschema_rs
 
 from reyn import jsonio
 from reyn.errors import Problem, SkillError, suggest
-from reyn.jsonio import Json, JsonObject
-from reyn.skill import shapes
+from reyn.jsonio import Json
+from reyn.skill import addresses, keywords, shapes
 from reyn.skill.document import Node, parse_yaml
 from reyn.skill.formats import ArtifactFormat
 from reyn.skill.reader import read
 from reyn.skill.schema import Schema
 
-# A mistyped one of these would be ignored, and check nothing.
-_CONSTRAINTS = (
-    *(
-        "type",
-        "properties",
-        "required",
-        "items",
-        "enum",
-        "const",
-        "additionalProperties",
-        "pattern",
-        "format",
-    ),
-    *("minimum", "maximum", "minLength", "maxLength", "minItems", "maxItems", "uniqueItems", "multipleOf"),
-    *("anyOf", "oneOf", "allOf", "$ref"),
-)
-_KEYWORDS = {
-    *_CONSTRAINTS,
-    *("description", "title", "default", "definitions", "$defs", "examples", "$schema", "$id", "$comment"),
-    *("minProperties", "maxProperties", "patternProperties", "additionalItems", "unevaluatedProperties"),
-    *("exclusiveMinimum", "exclusiveMaximum", "prefixItems", "propertyNames", "minContains", "maxContains"),
-}
-_TYPES = ("object", "array", "string", "integer", "number", "boolean", "null")
-_DRAFT_7 = Schema({"$ref": "http://json-schema.org/draft-07/schema#"})
+# The validator has these built in.
+_META_SCHEMA = re.compile(r"https?://json-schema\.org/draft")
 
 # Takes a folder (`artifacts`), a name, suffixes and the node that asked; gives the file's path and text.
 Find = Callable[[str, str, tuple[str, ...], Node], tuple[str, str] | None]
@@ -77,8 +55,9 @@ class Artifacts:
                 self._problems += error.problems
                 return None
             description = node.at("description").value
-            if node.children.keys() & {"schema", "name"} and not node.children.keys() & {*_CONSTRAINTS}:
-                if read(node, ArtifactFormat, self._problems).schema is None:
+            keys = node.children.keys()
+            if "schema" in keys or ("name" in keys and not keys & keywords.CONSTRAINTS):
+                if _named_form(node, self._problems).schema is None:
                     return None
                 node = node.at("schema")
             self._nodes[name] = node, description if isinstance(description, str) else ""
@@ -86,91 +65,72 @@ class Artifacts:
 
     def _build(self, node: Node, name: str | None, description: str) -> Schema:
         known = len(self._problems)
-        embedded: JsonObject = {}
-        raw = self._rebased(node, "#", name, embedded)
-        if embedded:
-            raw["definitions"] = {**raw.get("definitions", {}), **embedded}
+        # Where each file's schema stands in the whole. The list grows as `$ref`s name further files.
+        places, wanted = {name: "#"}, [(name, node)]
+        raw, *others = (self._rebased(each, places[file], places, wanted) for file, each in wanted)
+        if len(self._problems) > known:
+            return Schema(True, name)
+        for (file, source), other in zip(wanted[1:], others, strict=True):
+            if isinstance(other, dict) and (dialect := keywords.dialect(source.value)) != keywords.dialect(raw):
+                other["$schema"] = dialect
+            raw.setdefault("definitions", {})[_embedded_name(file)] = other
         schema = Schema(raw, name, description)
-        if len(self._problems) == known:
-            try:
-                _ = schema.validator
-                return schema
-            except (ValueError, jsonschema_rs.ReferencingError) as error:
-                place = node.at(*getattr(error, "instance_path", ()))
-                cure = "a `$ref` points inside the file or at another artifact file, and a `pattern` is a regex"
-                self._problems.append(
-                    place.problem(f"the schema is unusable: {getattr(error, 'message', error)}", cure)
-                )
-        return Schema(True, name)
+        try:
+            _ = schema.validator
+        except (ValueError, jsonschema_rs.ReferencingError) as error:
+            place = node.at(*getattr(error, "instance_path", ()))
+            cure = "a `$ref` points inside the file or at another artifact file, and a `pattern` is a regex"
+            self._problems.append(place.problem(f"the schema is unusable: {getattr(error, 'message', error)}", cure))
+            return Schema(True, name)
+        return schema
 
-    def _rebased(self, node: Node, base: str, root_name: str | None, embedded: JsonObject) -> Json:
-        """A copy of the schema that can stand at `base`. The files that it points at join `embedded`."""
-        if not self._is_schema(node):
-            return True
+    def _rebased(
+        self, node: Node, base: str, places: dict[str | None, str], wanted: list[tuple[str | None, Node]]
+    ) -> Json:
+        """A copy of the schema that can stand at `base`, in which every `$ref` is a pointer from the whole's root."""
+        self._problems += keywords.mistakes(node)
         raw = jsonio.decode(jsonio.encode(node.value))
-        parts = list(shapes.walk(raw))
-        # Where `$id` sets up addresses of its own, the validator resolves them.
-        ids = {posixpath.basename(str(part["$id"])) for _, part in parts if "$id" in part}
-        for path, part in parts:
-            target, _, pointer = str(part.get("$ref", "")).partition("#")
-            if "$ref" not in part or ":" in target or (target and posixpath.basename(target) in ids):
+        for path, holder, document, fragment in list(addresses.references(raw)):
+            asked_by, target, place = node.at(*path, "$ref"), node, base
+            if ":" in document:
+                if not _META_SCHEMA.match(document):
+                    message = f"the `$ref` `{asked_by.value}` is an address, and nothing is ever fetched"
+                    self._problems.append(asked_by.problem(message, "save it in artifacts/, and name that file"))
                 continue
-            if not target:
-                if pointer[:1] in ("", "/"):
-                    part["$ref"] = base + pointer
-                if not ids and pointer[:1] == "/" and shapes.resolved(node.value, {"$ref": f"#{pointer}"}) is None:
-                    message = f"the `$ref` `#{pointer}` points at nothing"
-                    self._problems.append(node.at(*path, "$ref").problem(message, "define it, or mend the name"))
-                continue
-            name = re.sub(r"\.(ya?ml|json)$", "", posixpath.basename(unquote(target)))
-            key = f"artifact.{name}"
-            place = "#" if name == root_name else f"#/definitions/{quote(key)}"
-            part["$ref"] = place + re.sub(r"^/schema(?=/|$)", "", pointer)
-            if name != root_name and key not in embedded:
-                embedded[key] = True
-                if found := self._file(name, node.at(*path, "$ref")):
-                    embedded[key] = self._rebased(found[0], place, root_name, embedded)
+            if document:
+                name = re.sub(r"\.(ya?ml|json)$", "", posixpath.basename(unquote(document)))
+                if not (found := self._file(name, asked_by)):
+                    continue
+                if name not in places:
+                    places[name] = f"#/definitions/{quote(_embedded_name(name).replace('~', '~0'))}"
+                    wanted.append((name, found[0]))
+                target, place = found[0], places[name]
+            holder["$ref"] = place + self._pointer(target.value, fragment, asked_by)
+        for path, part in shapes.walk(raw):
+            if path or base != "#":
+                part.pop("$id", None)  # it would move the root that pointers start from
         if base != "#" and isinstance(raw, dict):
-            return {key: held for key, held in raw.items() if key not in ("$id", "$schema")}
+            raw.pop("$schema", None)
         return raw
 
-    def _is_schema(self, node: Node) -> bool:
-        if not isinstance(node.value, dict | bool):
-            message = f"expected a JSON Schema, found {jsonio.brief(node.value)}"
-            self._problems.append(node.problem(message, "begin with `type: object`"))
-            return False
-        problems = [*_mistyped_keywords(node), *_malformed_keywords(node)]
-        self._problems += problems
-        return not problems
+    def _pointer(self, schema: Json, fragment: str, asked_by: Node) -> str:
+        # In a file of the named form, a pointer may start at the file's root or at the schema's.
+        for pointer in (addresses.pointer(schema, fragment), re.sub(r"^/schema(?=/|$)", "", fragment)):
+            if isinstance(shapes.pointed_at(schema, f"#{pointer}"), dict | bool):
+                return pointer
+        parent, _, last = fragment.rpartition("/")
+        beside = shapes.pointed_at(schema, f"#{parent}")
+        cure = suggest(last, beside if isinstance(beside, dict) else (), "define it, or mend the name")
+        self._problems.append(asked_by.problem(f"the `$ref` `{asked_by.value}` points at no schema", cure))
+        return ""
 
 
-def _mistyped_keywords(node: Node) -> list[Problem]:
-    problems = []
-    for path, part in shapes.walk(node.value):
-        for key in part.keys() - _KEYWORDS:
-            import difflib
-
-            lowered = {word.lower(): word for word in _CONSTRAINTS}
-            if not key.startswith("x-") and (near := difflib.get_close_matches(key.lower(), lowered, 1, 0.75)):
-                cure = f"did you mean `{lowered[near[0]]}`? A keyword of your own starts with `x-`"
-                problems.append(node.at(*path, key).problem(f"unknown schema keyword `{key}`", cure))
-    return problems
+def _embedded_name(artifact: str | None) -> str:
+    return f"artifact.{artifact}"
 
 
-def _malformed_keywords(node: Node) -> list[Problem]:
-    declared = node.at("$schema")
-    if declared.value is not None and "draft-07" not in str(declared.value):
-        return []  # another dialect is checked when its validator is built
-    problems = []
-    for finding in _DRAFT_7.check(node.value):
-        place, keyword = node.at(*finding.path), finding.path[-1] if finding.path else ""
-        if keyword == "type" and isinstance(place.value, str):
-            problems.append(place.problem(f"unknown type `{place.value}`", suggest(place.value, _TYPES)))
-        else:
-            cure = (
-                "list the keys in the parent's `required: [...]`"
-                if keyword == "required"
-                else "see JSON Schema Draft 7"
-            )
-            problems.append(place.problem(f"`{keyword}` is malformed: {finding.message}", cure))
-    return problems
+def _named_form(node: Node, problems: list[Problem]) -> ArtifactFormat:
+    strays = node.children.keys() & keywords.CONSTRAINTS
+    problems += [node.at(key).problem(f"`{key}` stands beside `schema`", "indent it under `schema:`") for key in strays]
+    rest = {key: child for key, child in node.children.items() if key not in strays}
+    return read(node.with_children(rest), ArtifactFormat, problems)

@@ -27,6 +27,14 @@ _INTEGER = re.compile(r"[-+]?[0-9]{1,4000}")
 _BASED = re.compile(r"0o[0-7]{1,400}|0x[0-9a-fA-F]{1,400}")
 _FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
 _NOT_FINITE = re.compile(r"[-+]?\.(inf|Inf|INF)|\.(nan|NaN|NAN)")
+# By what stands on the faulty line or the one above.
+_SYNTAX_CURES = {
+    "\u00a0": "there is a no-break space here, as in text from a web page; type a plain space",
+    "\u3000": "there is a full-width space here; type a plain space",
+    "\t": "indent with spaces, not tabs",
+    "```": "remove the code fence",
+    "": "check the indentation, close every bracket and quote, and quote text that holds `: ` or starts with a sign",
+}
 
 
 class Node(NamedTuple):
@@ -56,6 +64,11 @@ def parse_yaml(text: str, file: str, problems: list[Problem]) -> Node:
     """Raises SkillError where the text cannot be read at all. Lesser mistakes join `problems`."""
     try:
         return _Builder(file, YAML(typ="safe", pure=True).parse(text), problems).document()
+    except (ValueError, OverflowError, AssertionError):  # ruamel's answer to `"\UFFFFFFFF"` and to `%YAML 1.9`
+        found = re.search(r"\\U(?!000|0010)|^%YAML", text, re.MULTILINE)
+        line = text.count("\n", 0, found.start() if found else 0) + 1
+        message = "this is not valid YAML: an escape or a directive is out of range"
+        raise SkillError([Problem(file, line, message, "use 'single quotes', or remove it")]) from None
     except YAMLError as error:
         raise SkillError([_syntax_problem(error, text, file)]) from None
 
@@ -81,15 +94,16 @@ def _syntax_problem(error: Any, text: str, file: str) -> Problem:
     found = getattr(error, "problem", None) or str(error).split("\n")[0]
     if (began := getattr(error, "context_mark", None)) and began.line + 1 != line:
         found += f" ({error.context} from line {began.line + 1})"
-    cure = "indent with spaces, close every bracket and quote, and quote text that holds `: ` or starts with a sign"
+    near = "\n".join(text.split("\n")[max(line - 2, 0) : line])
+    cure = next(cure for sign, cure in _SYNTAX_CURES.items() if sign in near)
     return Problem(file, line, f"this is not valid YAML: {found}", cure)
 
 
 class _Builder:
     def __init__(self, file: str, stream: Iterator[Any], problems: list[Problem]) -> None:
         self.file, self.stream, self.problems = file, stream, problems
-        self.anchors: dict[str, tuple[Node, int]] = {}
-        self.size = 0
+        self.anchors: dict[str, tuple[Node, int, int]] = {}  # each with its size and its height
+        self.size = self.deepest = 0
 
     def document(self) -> Node:
         root = None
@@ -105,10 +119,11 @@ class _Builder:
         return SkillError([Problem(self.file, event.start_mark.line + 1, message, cure)])
 
     def node(self, event: Any, depth: int) -> Node:
-        if depth > limits.JSON_DEPTH:
-            raise self.stop(event, f"this is nested more than {limits.JSON_DEPTH} levels deep", "flatten it")
         if isinstance(event, events.AliasEvent):
-            return self.alias(event)
+            return self.alias(event, depth)
+        deepest_before, self.deepest = self.deepest, depth - 1
+        if not isinstance(event, events.ScalarEvent):
+            self.reach(event, depth)
         if event.tag not in (None, "!", "tag:yaml.org,2002:str"):
             raise self.stop(event, f"the YAML tag `{event.tag}` is not supported", "remove it, or quote the text")
         size_before, line = self.size, event.start_mark.line + 1
@@ -122,14 +137,21 @@ class _Builder:
         else:
             node = Node(None, self.file, line, {}).with_children(self.mapping(depth))
         if event.anchor:
-            self.anchors[event.anchor] = node, self.size - size_before
+            self.anchors[event.anchor] = node, self.size - size_before, self.deepest - depth
+        self.deepest = max(self.deepest, deepest_before)
         return node
 
-    def alias(self, event: Any) -> Node:
+    def reach(self, event: Any, depth: int) -> None:
+        if depth > limits.JSON_DEPTH:
+            raise self.stop(event, f"this is nested more than {limits.JSON_DEPTH} levels deep", "flatten it")
+        self.deepest = max(self.deepest, depth)
+
+    def alias(self, event: Any, depth: int) -> Node:
         if event.anchor not in self.anchors:
             cure = f"define `&{event.anchor}` above, or quote the text"
             raise self.stop(event, f"the alias `*{event.anchor}` names no finished anchor", cure)
-        node, size = self.anchors[event.anchor]
+        node, size, height = self.anchors[event.anchor]
+        self.reach(event, depth + height)
         self.size += size
         if self.size > limits.SKILL_FILE_BYTES:
             raise self.stop(event, "with its aliases the file is larger than 1 MiB", "use fewer aliases")

@@ -8,6 +8,7 @@ Count = Annotated[int, Meta(ge=0)]
 Positive = Annotated[int, Meta(ge=1)]
 Seconds = Annotated[float, Meta(gt=0, le=1e9)]
 Name = Annotated[str, Meta(min_length=1)]
+TypeNames = Annotated[str, Meta(min_length=1, description="name a file in artifacts/, or several as `a | b`")]
 Switch = bool | Literal["allow", "deny"]
 Mode = Literal["safe", "unsafe"]
 # An artifact's name, or a JSON Schema.
@@ -127,8 +128,8 @@ class SkillFormat(Format, frozen=True):
 class PhaseFormat(Format, frozen=True):
     """The frontmatter of phases/NAME.md."""
 
-    input: Name = ""
-    input_schema: Name = ""
+    input: TypeNames = ""
+    input_schema: TypeNames = ""
     type: Literal["phase"] = "phase"
     name: str = ""
     role: str | None = None

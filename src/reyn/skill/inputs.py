@@ -32,22 +32,37 @@ def from_value(skill: Skill, value: Json) -> JsonObject:
 
 def from_text(skill: Skill, text: str) -> JsonObject:
     """As `from_value`, for what was typed or piped, which may or may not be JSON."""
-    takes_text = MESSAGE in skill.entry.arrivals
     try:
         value = jsonio.parse(text)
     except ValueError as error:
-        if not takes_text and text.lstrip().startswith(("{", "[")):
-            raise InputError(f"the input is not JSON: {error}\n  give {wanted(skill)}") from None
-        return checked(skill, text)
-    if takes_text and not isinstance(value, dict):
+        opening = text.lstrip()[:1]
+        if isinstance(error, jsonio.LimitError) and (opening == "{" or not _takes(skill, "string")):
+            raise InputError(f"the input is refused: {error}") from None
+        if _takes(skill, "string"):
+            return checked(skill, text)
+        found = f"not JSON: {error}" if opening in ("{", "[") else f"plain text, a `{MESSAGE}`" if opening else "empty"
+        raise InputError(f"the input is {found}\n  `{skill.name}` takes {wanted(skill)}") from None
+    if isinstance(value, dict):
+        is_data = _is_artifact(value) or _names_a_field(skill, value)
+    else:
+        is_data = not isinstance(value, str) and _takes(skill, shapes.type_of(value))
+    if not is_data and not isinstance(value, dict) and MESSAGE in skill.entry.arrivals:
         return checked(skill, text)
     try:
         return from_value(skill, value)
     except InputError:
         # JSON that is no attempt at the skill's own types is a text like any other.
-        if takes_text and not _is_artifact(value) and not _names_a_field(skill, value):
+        if not is_data and _takes(skill, "string"):
             return checked(skill, text)
         raise
+
+
+def _takes(skill: Skill, json_type: str) -> bool:
+    """Whether one of the entry's types says that it is of this JSON type. A message counts as a string."""
+    accepted = skill.entry.arrivals
+    types = {name for each in accepted.values() for name in shapes.types(each.raw, each.raw) or ()}
+    types |= {"string"} if MESSAGE in accepted else set()
+    return json_type in types or (json_type == "integer" and "number" in types)
 
 
 def checked(skill: Skill, value: Json) -> JsonObject:

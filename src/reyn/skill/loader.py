@@ -44,7 +44,7 @@ class _Loader:
         self.spec, self.node, self.about = read_header(files, folder, problems)
         self.sources: dict[str, str] = {}
         self.artifacts = Artifacts(self.find, problems)
-        self.steps = StepLoader(self.spec.permissions, self.artifacts, self.python, self.sub_skill, problems)
+        self.steps = StepLoader(self.spec.permissions, self.artifacts, self.python, self.sub_skill, problems, folder)
 
     def skill(self, family: dict[str, Skill]) -> Skill:
         spec = self.spec

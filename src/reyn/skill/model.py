@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from functools import cached_property
+from itertools import takewhile
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -26,6 +27,7 @@ class Step(Struct, frozen=True, eq=False, kw_only=True):
     sub_skill: str | None = None  # a key of `Skill.family`
     module: str = ""  # dotted
     permission: formats.PythonPermission | None = None
+    has_place: bool = False  # it has an `into`, or is applied by an `iterate` that has a place
 
     @property
     def is_unsafe(self) -> bool:
@@ -68,14 +70,11 @@ class Phase(Struct, frozen=True, eq=False, weakref=True, dict=True):
     @cached_property
     def arrivals(self) -> dict[str, Schema]:
         """The input schemas as they bind whoever sends the artifact: what the steps fill is not required."""
+        # After `into: data`, steps write into a new payload.
+        filled = [path for step in takewhile(lambda step: step.into != (), self.preprocessor) for path in step.fills]
         relaxed = {}
         for name, schema in self.inputs.items():
-            raw = schema.raw
-            for step in self.preprocessor:
-                if step.into == ():
-                    break  # later steps write into a new payload
-                for path in step.fills:
-                    raw = shapes.not_requiring(raw, path)
+            raw = shapes.not_requiring(schema.raw, *filled)
             relaxed[name] = schema if raw == schema.raw else Schema(raw, name, schema.description)
         return relaxed
 

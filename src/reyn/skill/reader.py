@@ -13,12 +13,13 @@ import msgspec
 from reyn.errors import Problem, suggest
 from reyn.jsonio import brief
 from reyn.skill.document import Node
-from reyn.skill.formats import Format
+from reyn.skill.formats import Format, StepFormat
 
 F = TypeVar("F", bound=Format)
 
 IGNORED_KEYS = r"^(x-.*|imported_.*|routing|search_hints|input_description|unsafe_reason|wrapped)$"
 
+_STEP_KEYS = {key for format in get_args(StepFormat) for key in format.__struct_fields__}
 _BAD: Any = object()
 _NOUNS = {
     str: "text",
@@ -53,7 +54,11 @@ def flattened(node: Node, format: type[Format]) -> Node:
 
 def tagged(node: Node) -> Node:
     """`{python: {...}}` as `{type: python, ...}`."""
-    nested = [(key, child) for key, child in node.children.items() if isinstance(child.value, dict | None)]
+    nested = [
+        (key, child)
+        for key, child in node.children.items()
+        if isinstance(child.value, dict | None) and key not in _STEP_KEYS and not re.match(IGNORED_KEYS, str(key))
+    ]
     if "type" in node.children or not isinstance(node.value, dict) or len(nested) != 1:
         return node
     ((key, inner),) = nested
@@ -143,7 +148,7 @@ def _noun(kind: Any) -> str:
         elif get_origin(option) is Annotated:
             base, meta = get_args(option)
             bound = f" from {meta.ge}" if meta.ge is not None else " above 0" if meta.gt is not None else ""
-            nouns.append(_NOUNS[base] + bound)
+            nouns.append(_NOUNS[base] + bound + (f", up to {meta.le:,.0f}" if meta.le is not None else ""))
         elif option is not type(None):
             nouns.append(_NOUNS.get(get_origin(option) or option, _NOUNS[dict]))
     return " or ".join(dict.fromkeys(nouns))
@@ -153,6 +158,9 @@ def _cure(value: Any, kind: Any) -> str:
     noun = _noun(kind)
     if isinstance(value, str) and (words := re.findall(r"`(\w+)`", noun)):
         return suggest(value, words + (["true", "false"] if "true" in noun else []))
+    if get_origin(kind) is Annotated and (advice := get_args(kind)[1].description):
+        return str(advice)
     if "text" in noun and value not in ("", None):
         return "if it is meant as text, put it in quotes"
-    return f"write {noun}, without quotes" if isinstance(value, str) and value else f"write {noun}"
+    is_quoted = isinstance(value, str) and re.fullmatch(r"[-+]?[0-9.]+|true|false", value)
+    return f"write {noun}, without quotes" if is_quoted else f"write {noun}"

@@ -17,6 +17,7 @@ _MESSAGE_WIDTH = 400
 class Finding(NamedTuple):
     path: Path
     message: str
+    unexpected: tuple[str, ...] = ()  # the keys that the object at `path` has no room for
 
     @property
     def dotted(self) -> str:
@@ -40,13 +41,19 @@ class Schema:
         """With `lenient`, `required` binds the top level alone, and whatever lies under a path of `in_full`."""
         if self.validator.is_valid(value):
             return []
-        errors = self.validator.iter_errors(value)
-        return [_finding(error) for error in errors if not (lenient and _forgiven(error, in_full))]
+        errors, places = self.validator.iter_errors(value), set(in_full)
+        return [_finding(error) for error in errors if not (lenient and _forgiven(error, places))]
 
 
 def summary(findings: Sequence[Finding], place: str = "data") -> str:
     more = f"; and {len(findings) - 10} more" if len(findings) > 10 else ""
     return "; ".join(finding.under(place) for finding in findings[:10]) + more
+
+
+def prefixes(path: Path) -> list[Path]:
+    """From the root down to the path itself, spelt as an author's paths are."""
+    spelt = tuple(map(str, path))
+    return [spelt[:length] for length in range(len(path) + 1)]
 
 
 def starts_with(path: Path, prefix: Path) -> bool:
@@ -59,11 +66,11 @@ def _branches(error: Any) -> list[list[Any]]:
     return error.kind.context if isinstance(error.kind, unmatched) else []
 
 
-def _forgiven(error: Any, in_full: Sequence[Path]) -> bool:
+def _forgiven(error: Any, in_full: set[Path]) -> bool:
     # Filtering errors, where one might have cut `required` from the schema, leaves `not`, `if` and `oneOf` whole.
     if error.kind.name == "required" and error.schema_path[-1] == "required":
         path = tuple(error.instance_path)
-        return bool(path) and not any(starts_with(path, prefix) for prefix in in_full)
+        return bool(path) and in_full.isdisjoint(prefixes(path))
     return any(all(_forgiven(each, in_full) for each in branch) for branch in _branches(error))
 
 
@@ -74,4 +81,4 @@ def _finding(error: Any) -> Finding:
     if reasons := [_finding(branch[0]) for branch in _branches(error)[:5] if branch]:
         depth = len(error.instance_path)
         message += f" ({'; or '.join(Finding(each.path[depth:], each.message).under('') for each in reasons)})"
-    return Finding(tuple(error.instance_path), message)
+    return Finding(tuple(error.instance_path), message, tuple(getattr(error.kind, "unexpected", ())))

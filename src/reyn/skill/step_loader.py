@@ -7,12 +7,11 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from reyn.errors import Problem, suggest
-from reyn.skill import formats, op_table, paths
+from reyn.skill import formats, functions, op_table, paths
 from reyn.skill.artifacts import Artifacts
 from reyn.skill.document import Node, Path
 from reyn.skill.model import Step
 from reyn.skill.reader import tagged
-from reyn.skill.schema import Finding
 
 
 def module_name(written: str) -> str:
@@ -33,31 +32,31 @@ class StepLoader:
         sources: Callable[[], dict[str, str]],
         sub_skill: Callable[[Node], str | None],
         problems: list[Problem],
+        folder: str = ".",
     ) -> None:
+        self._folder = folder
         self._permitted = {
             (module_name(entry.module), entry.function): entry for entry in permissions.python if entry and entry.module
         }
-        self._artifacts, self._sources, self._sub_skill, self._problems = (
-            artifacts,
-            sources,
-            sub_skill,
-            problems,
-        )
+        self._artifacts, self._sources, self._sub_skill, self._problems = artifacts, sources, sub_skill, problems
         self.by_address: dict[str, Step] = {}
 
     def chain(self, specs: Sequence[formats.StepFormat], node: Node, owner: str) -> tuple[Step, ...]:
         nodes = node.children.values() if isinstance(node.value, list) else [node]
         return tuple(
-            self._step(spec, child, f"{owner}.{index}", in_iterate=False)
+            self._step(spec, child, f"{owner}.{index}", bool(spec.into), in_iterate=False)
             for index, (spec, child) in enumerate(zip(specs, nodes, strict=False))
             if spec
         )
 
-    def _step(self, spec: formats.StepFormat, node: Node, address: str, in_iterate: bool) -> Step:
+    def _step(self, spec: formats.StepFormat, node: Node, address: str, has_place: bool, in_iterate: bool) -> Step:
         node = tagged(node)
         parts: dict[str, Any] = {}
         if spec.into and not in_iterate and (into := self._path(node.at("into"), in_iterate)):
             parts["into"] = into[len(paths.DATA) :]
+        if spec.into and not has_place:
+            message = "an `into` inside `apply` writes nothing"
+            self._problems.append(node.at("into").problem(message, "move it up, beside `over`"))
         for key in ("over", "target"):
             if getattr(spec, key, None):
                 parts["source"] = self._path(node.at(key), in_iterate)
@@ -68,14 +67,16 @@ class StepLoader:
             case formats.PythonStep() if spec.module and spec.function:
                 parts["module"] = module_name(spec.module)
                 parts["permission"] = self._python(spec, parts["module"], node)
-            case formats.RunSkillStep() if spec.skill:
-                parts["sub_skill"] = self._sub_skill(node.at("skill"))
+            case formats.RunSkillStep():
+                parts["sub_skill"] = self._sub_skill(node.at("skill")) if spec.skill else None
                 self._references(node.at("input"), in_iterate)
             case formats.IterateStep() if spec.apply:
-                parts["apply"] = self._step(spec.apply, node.at("apply"), f"{address}.apply", in_iterate=True)
+                parts["apply"] = self._step(
+                    spec.apply, node.at("apply"), f"{address}.apply", has_place, in_iterate=True
+                )
             case formats.RunOpStep() if spec.op is not None:
                 parts["sub_skill"] = self._op(spec, node, in_iterate)
-        step = self.by_address[address] = Step(address=address, spec=spec, node=node, **parts)
+        step = self.by_address[address] = Step(address=address, spec=spec, node=node, has_place=has_place, **parts)
         return step
 
     def _path(self, node: Node, in_iterate: bool, parse: Callable[[str], Path] = paths.parse) -> Path | None:
@@ -95,7 +96,10 @@ class StepLoader:
 
     def _python(self, spec: formats.PythonStep, module: str, node: Node) -> formats.PythonPermission | None:
         sources = self._sources()
-        if not module_file(module, sources):
+        if file := module_file(module, sources):
+            shown = posixpath.normpath(f"{self._folder}/{file}")
+            self._problems += functions.mistakes(sources[file], shown, node.at("function"))
+        else:
             cure = suggest(f"{module}.py", sources, "put the file beside skill.md")
             self._problems.append(node.at("module").problem(f"the skill has no module `{spec.module}`", cure))
         permission = self._permitted.get((module, spec.function))
@@ -120,8 +124,7 @@ class StepLoader:
         if op.kind == "ask_user":
             self._problems.append(written.problem("a step cannot use `ask_user`", "let a phase ask the question"))
         late = {*spec.args_from, *(place[0] for place, _ in paths.references(spec.op))}
-        findings: list[Finding] = op.schema.check(spec.op | dict.fromkeys(spec.args_from))
-        for finding in findings:
+        for finding in op.schema.check(spec.op | dict.fromkeys(spec.args_from)):
             if not (finding.path and finding.path[0] in late):
                 cure = f"its fields are: {', '.join(op.schema.raw['properties'])}"
                 self._problems.append(written.at(*finding.path).problem(finding.under("op"), cure))
