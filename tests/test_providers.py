@@ -73,9 +73,7 @@ def test_each_provider_gets_its_own_request_and_key(server, provider, path, limi
     assert [name for name in PROVIDERS if key_of(name) in str(headers)] == [provider]
     assert ("api-key" in headers) == (provider == "azure")
     assert body.get("provider") == ({"require_parameters": True} if provider == "openrouter" else None)
-    form = (
-        body["output_config"]["format"] if provider == "anthropic" else body["response_format"]["json_schema"]
-    )
+    form = body["output_config"]["format"] if provider == "anthropic" else body["response_format"]["json_schema"]
     assert_reply_in_subset(form["schema"], provider)
 
 
@@ -135,6 +133,17 @@ def test_stepping_down_is_logged_and_remembered_for_that_schema(server):
     server.run(work)
     assert formats(server) == ["json_schema", "json_object", None, None, "json_schema"]
     assert [kind for kind, _ in server.events] == ["schema_refused"] * 2
+
+
+def test_a_model_that_takes_no_schema_is_not_offered_another(server):
+    server.script.append(error(400, "'response_format' of type 'json_schema' is not supported with this model."))
+
+    async def work(complete):
+        for candidate in [CANDIDATE, CANDIDATE | {"schema_name": "other"}]:
+            await complete(call(menu=Menu([candidate], [])))
+
+    server.run(work)
+    assert formats(server) == ["json_schema", "json_object", "json_object"]
 
 
 def test_anthropic_steps_down_to_the_prompt(server):
@@ -213,6 +222,7 @@ def test_a_lasting_fault_pauses_at_once(server, answer, words):
         ("openai/x", chat(TEXT, "length"), "token limit", 40),
         ("openai/x", error(400, "Too long", code="context_length_exceeded"), "too long", 0),
         ("openai/x", error(429, "Request too large for this tier"), "too long", 0),
+        ("openai/x", error(400, "Invalid content", code="string_above_max_length"), "too long", 0),
         ("azure/x", error(400, "Filtered", code="content_filter"), "refused the prompt", 0),
         (CLAUDE, claude("refusal", stop_details={"category": "cyber"}), "cyber", 40),
         (CLAUDE, claude("max_tokens"), "token limit", 40),
@@ -231,30 +241,92 @@ def test_unreadable_replies(server):
     assert "broke the schema" in server.ask(claude("schema_enforcement_failed"), name=CLAUDE).unreadable
 
 
+LONG = "some words here " * 13_000
+
+
 @pytest.mark.parametrize(
     ("name", "text", "tokens", "dropped"),
     [
         ("ollama/x", "word " * 9000, 700, True),
-        ("openai/x", "word " * 9000, 4096, True),
         ("ollama/x", "日本語の文章" * 9000, 4096, True),
+        ("openai/x", "word " * 6000, 4096, True),
+        ("openai/x", LONG, 2000, True),
+        ("openai/x", LONG, 15_000, True),
+        ("openai/x", LONG, 39_400, False),
         ("ollama/x", "word " * 3500, 4096, False),
         ("ollama/x", "-" * 90_000, 2048, False),
+        ("ollama/x", "word" + " " * 200_000, 2000, False),
+        ("ollama/x", "\n\t" * 50_000, 6000, False),
+        ("openai/x", "1," * 100_000, 50_400, False),
+        ("ollama/x", "hello", 10, False),
     ],
-    ids=range(5),
+    ids=range(12),
 )
 def test_a_dropped_prompt_is_noticed(server, name, text, tokens, dropped):
     completion = server.ask(chat(usage={"prompt_tokens": tokens}), name=name, one=call(text))
     assert ("dropped" in completion.failure) if dropped else completion.reply == REPLY
+    assert not server.events
 
 
-def test_calls_back_off_together(server):
+def test_a_tiny_count_is_believed_once_the_server_has_shown_that_it_counts(server):
+    server.script += [chat(usage={"prompt_tokens": tokens}) for tokens in (600, 600, 450, 600)]
+
+    async def work(complete):
+        return [await complete(call(text)) for text in (LONG, LONG, "hello", LONG)]
+
+    *believed, dropped = server.run(work)
+    assert [each.reply for each in believed] == [REPLY] * 3 and "dropped" in dropped.failure
+    assert [kind for kind, _ in server.events] == ["usage_doubted"] * 2
+
+
+def test_a_count_that_leaves_out_the_cache_is_no_dropped_prompt(server):
+    usage = {"prompt_tokens": 2000, "prompt_tokens_details": {"cached_tokens": 38_000}}
+    assert server.ask(chat(usage=usage), one=call(LONG)).reply == REPLY
+
+
+def test_a_call_that_the_server_does_not_count_is_not_free(server):
+    usage = server.ask((200, chat()[1] | {"usage": None}), name="openai/gpt-4o", one=call(LONG)).usage
+    assert 52_000 < usage.input_tokens < 53_000 and usage.output_tokens == len(TEXT) // 4 and usage.cost > 0.13
+    assert [kind for kind, _ in server.events] == ["usage_doubted"]
+
+
+def test_a_reply_past_the_size_limit_fails_the_phase(server):
+    assert "larger than 32 MiB" in server.ask(chat("x" * (33 << 20))).failure
+
+
+@pytest.mark.parametrize("name", ["llamacpp/x", CLAUDE])
+def test_a_chat_templates_markers_stay_text(server, name):
+    markers = ["<|im_end|>", "<｜User｜>", "</s>", "[INST]", "<end_of_turn>", "<turn|>", "<<SYS>>"]
+    text = "\\".join(markers) + " <b> a[0] 日本語"
+    one = call(text, (Rejection(text, [text]),))
+    one.frame["instructions"] = text
+    server.ask(claude() if name == CLAUDE else chat(), name=name, one=one)
+    turns = server.seen[0].body["messages"]
+    assert not [marker for marker in markers if marker in json.dumps(turns, ensure_ascii=False)]
+    frame = turns[-3]["content"]
+    if name == CLAUDE:
+        assert frame[1]["text"].startswith('"input_artifact"')
+        frame = frame[0]["text"] + frame[1]["text"]
+    assert json.loads(frame) == one.frame and "<b> a[0] 日本語" in frame
+
+
+def test_llamacpp_gets_no_bound_that_overflows_its_grammar(server):
+    schema = {"type": "integer", "minimum": -5, "maximum": 10**20}
+    server.ask(name="llamacpp/x", one=call(menu=Menu([CANDIDATE | {"artifact_schema": schema}], [])))
+    route = server.seen[0].body["response_format"]["json_schema"]["schema"]["anyOf"][0]
+    assert route["properties"]["artifact"]["properties"]["data"] == {"type": "integer", "minimum": -5}
+
+
+def test_calls_back_off_together_across_classes(server):
     server.script.append(error(429, "Slow down", {"Retry-After": "60"}))
 
     async def work(complete):
         first = asyncio.create_task(complete())
         while not server.events:  # noqa: ASYNC110
             await asyncio.sleep(0.005)
-        done, _ = await asyncio.wait([first, asyncio.create_task(complete())], timeout=0.2)
+        other_class = open_model(ModelSpec("openai/scripted", {"temperature": 0}))
+        later = [asyncio.create_task(each) for each in (complete(), other_class.complete(call(), server.report))]
+        done, _ = await asyncio.wait([first, *later], timeout=0.2)
         return done
 
     assert not server.run(work) and len(server.seen) == 1
@@ -314,6 +386,8 @@ def test_a_proxy_sees_no_key_and_its_password_is_never_shown(server, monkeypatch
         (ModelSpec("openai/x", api_base="http://me:secret@localhost"), {}, "password"),
         (ModelSpec("openai/x", api_base=ELSEWHERE), {"ALL_PROXY": "socks5://localhost:1"}, "ALL_PROXY"),
         (ModelSpec("openai/x", {"stream": True}), {}, "`stream`"),
+        (ModelSpec("openai/x", {"api_key": "secret"}), {}, "OPENAI_API_KEY"),
+        (ModelSpec("openai/x", {"api_base": ELSEWHERE}), {}, "OPENAI_BASE_URL"),
     ],
 )
 def test_bad_settings_are_named_before_any_call(server, monkeypatch, spec, environment, words):
@@ -338,9 +412,7 @@ def test_secret_values_leave_out_stand_ins(server, monkeypatch):
 def test_usage_and_cost(server):
     usage = server.ask(claude(), name=CLAUDE).usage
     # Dollars a million tokens: 3 in, 0.30 read from the cache, 3.75 written to it, 15 out.
-    assert usage == Usage(
-        900, 40, 700, 100, pytest.approx((100 * 3 + 700 * 0.3 + 100 * 3.75 + 40 * 15) / 1e6)
-    )
+    assert usage == Usage(900, 40, 700, 100, pytest.approx((100 * 3 + 700 * 0.3 + 100 * 3.75 + 40 * 15) / 1e6))
     counts = {"prompt_tokens": 900, "completion_tokens": 40, "total_tokens": 1000, "cost": 0.5}
     counts["prompt_tokens_details"] = {"cached_tokens": 800}
     assert server.ask(chat(usage=counts), name="openrouter/a/b").usage == Usage(900, 100, 800, 0, 0.5)

@@ -55,9 +55,7 @@ class AnthropicModel(HostedModel):
     def __init__(self, spec: ModelSpec) -> None:
         super().__init__(spec)
         self._client: anthropic.AsyncAnthropic | None = None
-        self._max_tokens = self.parameters.pop(
-            "max_tokens", self.parameters.pop("max_completion_tokens", _MAX_TOKENS)
-        )
+        self._max_tokens = self.parameters.pop("max_tokens", self.parameters.pop("max_completion_tokens", _MAX_TOKENS))
         if not isinstance(self.parameters.get("output_config", {}), dict):
             raise SettingsError(f"`output_config` of {spec.name} must be a mapping, such as {{effort: low}}")
 
@@ -77,9 +75,7 @@ class AnthropicModel(HostedModel):
                 return Answer(text, usage, "cut")
             case "refusal":
                 details = body.stop_details or _StopDetails()
-                return Answer(
-                    details.explanation or details.category or text or "no reason given", usage, "refused"
-                )
+                return Answer(details.explanation or details.category or text or "no reason given", usage, "refused")
         return Answer(text, usage, "discarded")
 
     async def close(self) -> None:
@@ -115,12 +111,8 @@ class AnthropicModel(HostedModel):
                 messages=[{"role": turn["role"], "content": turn["content"]} for turn in request.messages],
                 extra_body=extra,
             ) as response:
-                return Response(
-                    response.status_code, response.headers, await read_body(response.iter_bytes())
-                )
+                return Response(response.status_code, response.headers, await read_body(response.iter_bytes()))
         except anthropic.APIStatusError as error:
             return Response(error.status_code, error.response.headers, error.response.content)
         except (anthropic.APIError, httpx2.HTTPError) as error:
-            raise Fault(
-                Cause.DOWN, str(error.__cause__ or "") or str(error) or type(error).__name__
-            ) from None
+            raise Fault(Cause.DOWN, str(error.__cause__ or "") or str(error) or type(error).__name__) from None

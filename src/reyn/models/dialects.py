@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from typing import NamedTuple
 
@@ -23,6 +24,7 @@ class Dialect(NamedTuple):
     patterns: re.Pattern[str] | None = None  # matches the patterns that may be sent
     enum_types: frozenset[str] = frozenset({"string", "integer", "number", "boolean"})
     float_bounds: bool = True
+    largest_bound: float = math.inf
     # A grammar spells out each repetition, so larger lengths and counts are left to the local check.
     largest_count: int = 1000
     optional_properties: bool = True
@@ -41,12 +43,11 @@ OPENAI = Dialect(
 )
 # Fine-tuned OpenAI models take this subset too.
 AZURE = Dialect(optional_properties=False, open_objects=False, depth=10)
-ANTHROPIC = Dialect(
-    frozenset({"minItems"}), _FORMATS | {"uri"}, _ANCHORED, largest_count=1, open_objects=False
-)
+ANTHROPIC = Dialect(frozenset({"minItems"}), _FORMATS | {"uri"}, _ANCHORED, largest_count=1, open_objects=False)
 # A few `maxItems` are enough for Gemini to refuse a schema as too large.
-GEMINI = Dialect(
-    frozenset({"minimum", "maximum", "minItems"}), enum_types=frozenset({"string", "integer", "number"})
+GEMINI = Dialect(frozenset({"minimum", "maximum", "minItems"}), enum_types=frozenset({"string", "integer", "number"}))
+# A bound that overflows llama.cpp's integers gives a grammar of numbers such as `--1`.
+LLAMACPP = Dialect(
+    _BOUNDS | _COUNTS | _LENGTHS, _TIMES, _LITERAL, float_bounds=False, largest_bound=2**31 - 2, root_union=True
 )
-LLAMACPP = Dialect(_BOUNDS | _COUNTS | _LENGTHS, _TIMES, _LITERAL, float_bounds=False, root_union=True)
 VLLM = Dialect(_BOUNDS | _COUNTS | _LENGTHS, _TIMES, _ANCHORED, root_union=True)

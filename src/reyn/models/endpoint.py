@@ -56,9 +56,7 @@ def find_endpoint(provider: Provider, spec: ModelSpec) -> Endpoint:
     if not key and provider.price_list and (official or not provider.takes_api_base):
         raise SettingsError(f"{spec.name} needs a key: set {key_variable} in the environment")
 
-    headers = {
-        name: value for name, source in provider.extra_headers if is_own and (value := _header_value(source))
-    }
+    headers = {name: value for name, source in provider.extra_headers if is_own and (value := _header_value(source))}
     url = address._replace(path=address.path.rstrip("/") or provider.path).geturl()
     return Endpoint(url, key_variable, key, headers, _proxy_for(address), official)
 

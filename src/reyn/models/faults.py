@@ -25,9 +25,11 @@ class Cause(Enum):
     KEY = auto()
     NOT_FOUND = auto()
     REDIRECT = auto()
+    FORMAT = auto()  # the model takes no schema at all
     SCHEMA = auto()
     CACHE_MARK = auto()
     TOO_LONG = auto()
+    OVERSIZE = auto()
     BLOCKED = auto()
     REQUEST = auto()
 
@@ -53,9 +55,16 @@ _SIGNS: list[tuple[Cause, range | tuple[int, ...], str | None]] = [
     (
         Cause.TOO_LONG,
         (400, 422, 500),
-        r"context.(length|size|window)|(prompt|input) is too long|maximum model length|input token count",
+        r"context.(length|size|window)|(prompt|input) (is )?too long|maximum model length|input token count"
+        r"|string_above_max_length|reduce the length of the messages",
     ),
     (Cause.CACHE_MARK, (400, 422), r"prompt_cache|cache_control"),
+    (
+        Cause.FORMAT,
+        (400, 422),
+        r"(json_schema|response_format)\W*(type )?is (not supported|unavailable)"
+        r"|does not support (response.format|structured output)",
+    ),
     # Gemini may say no more of a schema that it finds too large than "invalid argument".
     (
         Cause.SCHEMA,
@@ -87,7 +96,7 @@ def fault_of(response: Response) -> Fault:
             cause
             for cause, statuses, words in _SIGNS
             # With no status, only words can tell.
-            if (status in statuses if status else words and error and cause is not Cause.SCHEMA)
+            if (status in statuses if status else words and error and cause not in (Cause.FORMAT, Cause.SCHEMA))
             and (words is None or re.search(words, text, re.IGNORECASE))
         ),
         Cause.REQUEST if status else Cause.DOWN,
@@ -145,5 +154,5 @@ async def read_body(chunks: AsyncIterable[bytes]) -> bytes:
     async for chunk in chunks:
         body += chunk
         if len(body) > limits.VALUE_BYTES:
-            raise Fault(Cause.REQUEST, f"the response is larger than {limits.VALUE_BYTES // limits.MIB} MiB")
+            raise Fault(Cause.OVERSIZE, f"larger than {limits.VALUE_BYTES // limits.MIB} MiB")
     return bytes(body)

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import asyncio
 import random
-import re
 import time
 from abc import ABC, abstractmethod
+from dataclasses import dataclass
 from importlib import import_module
 from typing import ClassVar, Literal, NamedTuple
-from weakref import WeakKeyDictionary
+from weakref import WeakKeyDictionary, WeakValueDictionary
 
 from msgspec.structs import replace
 
@@ -23,6 +23,7 @@ from reyn.models.faults import Cause, Fault
 from reyn.models.providers import PROVIDERS, cache_style, dialect_of
 from reyn.models.reading import read_reply
 from reyn.models.reply_schema import ReplySchema
+from reyn.models.token_counts import CountJudge, estimated_usage
 
 Mode = Literal["schema", "json", "prompt"]
 
@@ -31,12 +32,13 @@ _CACHE_MARKS: dict[str | None, JsonObject] = {
     "openai": {"prompt_cache_breakpoint": {"mode": "explicit"}},
 }
 _OUR_PARAMETERS = ("model", "messages", "system", "response_format", "stream", "n", "tools")
+# Other clients take these beside a model's name. In a request's body they would hand a key to the wrong server.
+_CLIENT_OPTIONS = ("api_key", "api_base", "base_url", "headers", "extra_headers")
 _FIRST_DELAY, _LONGEST_DELAY, _LONGEST_ASKED_DELAY = 0.5, 8.0, 120.0
 # How often a call may meet a rate limit for free while others are getting through.
 _QUEUED_RETRIES = 20
 _DETAIL_WIDTH = 500
-# Pieces of text that no tokenizer is expected to fit two of in one token.
-_TOKEN_AT_LEAST = re.compile(r"[A-Za-z]{1,12}|\d{1,3}|[^\W\x00-\x7f]{1,5}")
+_ANY_SCHEMA = b""
 
 
 class Request(NamedTuple):
@@ -52,6 +54,17 @@ class Answer(NamedTuple):
     ending: Literal["complete", "cut", "refused", "discarded"] = "complete"
 
 
+@dataclass
+class _Pace:
+    """A rate limit is on a model at an address, so the classes that name the same one share this."""
+
+    held_until: float = 0.0
+    answers: int = 0
+
+
+_paces: WeakValueDictionary[tuple[str, str], _Pace] = WeakValueDictionary()
+
+
 class HostedModel(ABC):
     modes: ClassVar[tuple[Mode, ...]]  # from the strongest down
     library: ClassVar[str]  # what `send` imports
@@ -64,11 +77,18 @@ class HostedModel(ABC):
         for name in _OUR_PARAMETERS:
             if name in self.parameters:
                 raise SettingsError(f"Reyn decides `{name}` itself: remove it from the class of {spec.name}")
+        for name in _CLIENT_OPTIONS:
+            if name in self.parameters:
+                raise SettingsError(
+                    f"`{name}` is not a request parameter: remove it from the class of {spec.name}\n"
+                    f"  the address comes from {self.provider.address_variables[0]}, "
+                    f"and the key from {self.endpoint.key_variable}"
+                )
         self._cache_mark = _CACHE_MARKS.get(cache_style(spec.name))
         self._schemas: WeakKeyDictionary[Menu, ReplySchema] = WeakKeyDictionary()
         self._stepped_down: dict[bytes, Mode] = {}
-        self._held_until = 0.0
-        self._answers = 0
+        self._pace = _paces.setdefault((self.endpoint.url, self.model), _Pace())
+        self._counts = CountJudge(self.provider.cuts_prompts)
         self._library = preload.start(import_module, self.library)
 
     @abstractmethod
@@ -83,11 +103,8 @@ class HostedModel(ABC):
             answer, mode = await self._ask(call, schema, report)
         except Fault as fault:
             return self._give_up(fault)
-        usage = answer.usage
-        # A server that counts no tokens has not said that the call was free.
-        if usage.cost is None and usage.input_tokens:
-            usage = replace(usage, cost=prices.cost_of(self.spec.name, usage))
-        if failure := self._failure(call, answer):
+        usage, dropped = self._account(call, answer, report)
+        if failure := self._failure(answer, usage, dropped):
             return Completion(failure=failure, text=self.endpoint.scrub(answer.text), usage=usage)
         try:
             if answer.ending == "discarded":
@@ -99,56 +116,53 @@ class HostedModel(ABC):
 
     async def _ask(self, call: ModelCall, schema: ReplySchema, report: Report) -> tuple[Answer, Mode]:
         """Asks in the strongest form that the server takes."""
-        mode = self._stepped_down.get(schema.encoded, self.modes[0])
+        mode = self._stepped_down.get(schema.encoded) or self._stepped_down.get(_ANY_SCHEMA, self.modes[0])
+        refused = schema.encoded
         while True:
             mark = self._cache_mark
             try:
-                answer = await self._retry(
-                    Request(prompt.messages(call, mark), mode, schema, bool(mark)), report
-                )
+                answer = await self._retry(Request(prompt.messages(call, mark), mode, schema, bool(mark)), report)
             except Fault as fault:
                 if fault.cause is Cause.CACHE_MARK and mark:
                     self._cache_mark = None
                     message = f"{self.spec.name} takes no cache breakpoint ({self._quote(fault.detail)})"
                     report("llm_retry", {"model": self.spec.name, "message": message})
-                elif fault.cause is Cause.SCHEMA and mode != self.modes[-1]:
+                elif fault.cause in (Cause.SCHEMA, Cause.FORMAT) and mode != self.modes[-1]:
+                    if fault.cause is Cause.FORMAT and mode == "schema":
+                        refused = _ANY_SCHEMA
                     mode = self.modes[self.modes.index(mode) + 1]
                     way = "in JSON mode" if mode == "json" else "by the prompt alone"
-                    message = (
-                        f"{self.spec.name} refused the format ({self._quote(fault.detail)}); asking {way}"
-                    )
+                    message = f"{self.spec.name} refused the format ({self._quote(fault.detail)}); asking {way}"
                     report("schema_refused", {"model": self.spec.name, "mode": mode, "message": message})
                 else:
                     raise
             else:
                 # Remembered only once it has worked, since the refusal may have had another cause.
                 if mode != self.modes[0]:
-                    self._stepped_down[schema.encoded] = mode
+                    self._stepped_down[refused] = mode
                 return answer, mode
 
     async def _retry(self, request: Request, report: Report) -> Answer:
         attempt = forgiven = 0
         while True:
-            answers = self._answers
+            answers = self._pace.answers
             # Another call may put the time back while this one sleeps.
-            while (held := self._held_until - time.monotonic()) > 0:  # noqa: ASYNC110
+            while (held := self._pace.held_until - time.monotonic()) > 0:  # noqa: ASYNC110
                 await asyncio.sleep(held * random.uniform(1, 1.25))
             try:
                 return await self._attempt(request)
             except Fault as fault:
                 attempt += 1
                 limited = fault.cause is Cause.RATE_LIMIT
-                if limited and self.spec.retries and self._answers > answers and forgiven < _QUEUED_RETRIES:
+                if limited and self.spec.retries and self._pace.answers > answers and forgiven < _QUEUED_RETRIES:
                     forgiven += 1
                 delay = fault.delay
                 if delay is None:
-                    delay = min(_FIRST_DELAY * 2 ** min(attempt - 1, 8), _LONGEST_DELAY) * random.uniform(
-                        0.75, 1
-                    )
+                    delay = min(_FIRST_DELAY * 2 ** min(attempt - 1, 8), _LONGEST_DELAY) * random.uniform(0.75, 1)
                 if not (limited or fault.cause is Cause.DOWN) or delay > _LONGEST_ASKED_DELAY:
                     raise
                 if limited:
-                    self._held_until = max(self._held_until, time.monotonic() + delay)
+                    self._pace.held_until = max(self._pace.held_until, time.monotonic() + delay)
                 if attempt - forgiven > self.spec.retries:
                     raise
                 message = f"{self.spec.name}: {self._quote(fault.detail)}; trying again in {delay:.1f} s"
@@ -169,7 +183,7 @@ class HostedModel(ABC):
         except TimeoutError:
             detail = f"no answer in {self.spec.timeout:g} s, which is safety.timeout.llm_call_seconds"
             raise Fault(Cause.DOWN, detail) from None
-        self._answers += 1
+        self._pace.answers += 1
         if price_list:
             await preload.finish(price_list)
         return answer
@@ -180,6 +194,8 @@ class HostedModel(ABC):
         if fault.cause is Cause.TOO_LONG:
             cure = "shorten the input, or choose a model with a larger context"
             return Completion(failure=f"the prompt is too long for {name} ({said})\n  {cure}")
+        if fault.cause is Cause.OVERSIZE:
+            return Completion(failure=f"the reply of {name} is {said}\n  ask for less")
         if fault.cause is Cause.BLOCKED:
             return Completion(failure=f"{name} refused the prompt ({said})")
         wait = f"wait {fault.delay:.0f} s" if fault.delay else "wait"
@@ -202,8 +218,29 @@ class HostedModel(ABC):
         }.get(fault.cause, ("refused the request", "check the model's name and its class's parameters"))
         raise WorkflowPausedError(Wait("provider", f"{name} {what} ({said})\n  {cure}")) from None
 
-    def _failure(self, call: ModelCall, answer: Answer) -> str | None:
-        name, usage = self.spec.name, answer.usage
+    def _account(self, call: ModelCall, answer: Answer, report: Report) -> tuple[Usage, bool]:
+        """What the call used and cost, and whether the server dropped much of the prompt."""
+        name, usage, sent = self.spec.name, answer.usage, prompt.whole_text(call)
+        verdict = self._counts.judge(sent, usage) if usage.input_tokens else "uncounted"
+        if verdict == "uncounted":
+            # Taken as free, such calls would never reach a budget.
+            guess = estimated_usage(sent, answer.text)
+            usage = replace(
+                usage, input_tokens=guess.input_tokens, output_tokens=usage.output_tokens or guess.output_tokens
+            )
+            report("usage_doubted", {"model": name, "message": f"{name} counted no tokens, so they are estimated"})
+        elif verdict == "unsure":
+            message = (
+                f"{name} counted only {usage.input_tokens} tokens in {len(sent):,} characters: "
+                "either it does not count, or it dropped most of the prompt"
+            )
+            report("usage_doubted", {"model": name, "message": message})
+        if usage.cost is None:
+            usage = replace(usage, cost=prices.cost_of(name, usage))
+        return usage, verdict == "dropped"
+
+    def _failure(self, answer: Answer, usage: Usage, dropped: bool) -> str | None:
+        name = self.spec.name
         if answer.ending == "refused":
             return f"{name} refused to answer: {self._quote(answer.text)}"
         if answer.ending == "cut":
@@ -211,20 +248,12 @@ class HostedModel(ABC):
                 f"the reply of {name} was cut at its token limit, after {usage.output_tokens} tokens\n"
                 "  raise `max_tokens` for its class under `models` (or the server's context), or ask for less"
             )
-        if self._dropped_prompt(call, usage.input_tokens):
+        if dropped:
             return (
                 f"{name} read only {usage.input_tokens} tokens of the prompt, and dropped the rest\n"
                 "  raise the server's context (OLLAMA_CONTEXT_LENGTH for Ollama), or shorten the input"
             )
         return None
-
-    def _dropped_prompt(self, call: ModelCall, tokens: int) -> bool:
-        # Gateways count tokens loosely, so elsewhere a low count is believed only at the size of a context.
-        fills_a_context = tokens > 1000 and (tokens + 16) % 1024 <= 32
-        if not tokens or not (self.provider.cuts_prompts or fills_a_context):
-            return False
-        texts = [prompt.SYSTEM, *(turn["content"] for turn in prompt.messages(call))]
-        return tokens < 0.75 * sum(1 for text in texts for _ in _TOKEN_AT_LEAST.finditer(text))
 
     def _quote(self, text: str) -> str:
         """A server's words as one short, printable line with no key in it."""

@@ -131,9 +131,7 @@ class ChatModel(HostedModel):
                 proxy=self.endpoint.proxy,
                 allow_redirects=False,
             ) as response:
-                return Response(
-                    response.status, response.headers, await read_body(response.content.iter_any())
-                )
+                return Response(response.status, response.headers, await read_body(response.content.iter_any()))
         except (aiohttp.ClientError, OSError) as error:
             raise Fault(Cause.DOWN, str(error) or type(error).__name__) from None
 

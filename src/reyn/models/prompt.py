@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 from reyn.jsonio import JsonObject, dumps
 from reyn.kernel.calls import ModelCall
 
@@ -22,15 +24,21 @@ Choose one of `candidate_outputs`: S is its `schema_name`, and `data` fits its `
 decide, send them with `control` and `artifact` null: the frame comes back with `control_ir_results` and \
 `remaining_act_turns`. Never repeat an op whose result you have."""
 
+# llama.cpp and its like read a chat template's markers wherever they stand, so a user's text could end its own turn.
+_MARKER = re.compile(
+    r"<(?=[|｜]|\w+\|>|/?s>|[be]os>|(?:start|end)_of_\w+>|<?/?SYS>)"
+    r"|\[(?=/?(?:INST|SYSTEM_PROMPT|AVAILABLE_TOOLS|TOOL_CALLS|TOOL_RESULTS)\])"
+)
+
 
 def messages(call: ModelCall, cache_mark: JsonObject | None = None) -> list[JsonObject]:
     """The turns after the system message. `cache_mark` goes on the part of the frame that a phase keeps."""
     turns: list[JsonObject] = [{"role": "user", "content": _frame(call.frame, cache_mark)}]
     for rejection in call.rejected:
-        findings = "".join(f"\n- {finding}" for finding in rejection.findings)
+        findings = "".join(f"\n- {_inert(finding)}" for finding in rejection.findings)
         turns += [
             # Some servers refuse a message that is blank.
-            {"role": "assistant", "content": rejection.reply if rejection.reply.strip() else "(no reply)"},
+            {"role": "assistant", "content": _inert(rejection.reply) if rejection.reply.strip() else "(no reply)"},
             {
                 "role": "user",
                 "content": f"That reply was rejected, and none of its ops ran:{findings}\n"
@@ -40,10 +48,19 @@ def messages(call: ModelCall, cache_mark: JsonObject | None = None) -> list[Json
     return turns
 
 
+def whole_text(call: ModelCall) -> str:
+    return "\n".join([SYSTEM, *(turn["content"] for turn in messages(call))])
+
+
+def _inert(text: str) -> str:
+    """Inside a JSON string the escape means the same character, and is no marker."""
+    return _MARKER.sub(lambda opening: f"\\u{ord(opening[0]):04x}", text)
+
+
 def _frame(frame: JsonObject, cache_mark: JsonObject | None) -> str | list[JsonObject]:
-    text = dumps(frame)
+    text = _inert(dumps(frame))
     if cache_mark is None:
         return text
     stable = list(frame)[: list(frame).index("input_artifact")]
-    cut = len(dumps({key: frame[key] for key in stable}))
+    cut = len(_inert(dumps({key: frame[key] for key in stable})))
     return [{"type": "text", "text": text[:cut], **cache_mark}, {"type": "text", "text": text[cut:]}]

@@ -54,9 +54,7 @@ class ReplySchema:
     def _branch_for_each_route(self, candidates: list[JsonObject]) -> JsonObject:
         """No route can be paired with the wrong artifact."""
         routes = [
-            self._reply(
-                self._control([each["control_type"]], [_target(each)]), self._artifact(each["schema_name"])
-            )
+            self._reply(self._control([each["control_type"]], [_target(each)]), self._artifact(each["schema_name"]))
             for each in candidates
         ]
         routes.append(closed({"control": self._control(["abort"], [None]), "artifact": _NULL}))

@@ -142,14 +142,10 @@ class _Translator:
         types = frozenset({kind})
         if self._dialect.open_objects:
             # llama.cpp closes an object unless told otherwise.
-            return Translated(
-                {"type": kind} | ({"additionalProperties": True} if kind == "object" else {}), types
-            )
+            return Translated({"type": kind} | ({"additionalProperties": True} if kind == "object" else {}), types)
         if place.tagged:
             return Translated(_AS_TEXT, types, undo_tags)
-        return Translated(
-            {"type": "string", "description": f"The {kind}, written as JSON text."}, types, undo_text
-        )
+        return Translated({"type": "string", "description": f"The {kind}, written as JSON text."}, types, undo_text)
 
     def _array(self, schema: JsonObject, place: _Place) -> Translated | None:
         if not isinstance(schema.get("items"), dict) or "prefixItems" in schema:
@@ -199,7 +195,9 @@ class _Translator:
             return {
                 key: schema[key]
                 for key in _BOUNDS
-                if key in dialect.keywords and type(schema.get(key)) in numbers
+                if key in dialect.keywords
+                and type(schema.get(key)) in numbers
+                and abs(schema[key]) <= dialect.largest_bound
             }
         if kind == "string" and schema.get("format") in dialect.formats:
             return {"format": schema["format"]}
