@@ -58,4 +58,26 @@ def lint(names: tuple[str, ...], as_json: bool) -> int:
     return 1 if errors else 0
 
 
-COMMANDS = [skills, lint]
+@click.command()
+@click.argument("skill")
+def graph(skill: str) -> None:
+    """Print a skill's graph as a Mermaid flowchart."""
+    from reyn.authoring.mermaid import flowchart
+    from reyn.runtime.project import Project
+
+    terminal.out(flowchart(Project().load(skill)))
+
+
+@click.command()
+@click.argument("name", type=click.Choice(["skill", "phase", "artifact", "settings", "test"]), required=False)
+def schema(name: str | None) -> None:
+    """Print the JSON Schema of a file format, for an editor.
+
+    With no format, print them all, by name.
+    """
+    from reyn.authoring.editor_schemas import FORMATS, schema_of
+
+    terminal.out_json(schema_of(name) if name else {each: schema_of(each) for each in FORMATS}, indent=True)
+
+
+COMMANDS = [skills, lint, graph, schema]

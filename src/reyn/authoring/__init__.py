@@ -1,0 +1,1 @@
+"""Aids for writing skills: starting files, diagrams and schemas for editors."""
