@@ -41,5 +41,8 @@ new_run = _together(
     limits,
     allowances,
 )
+concurrency = click.option(
+    "--concurrency", type=click.IntRange(1, 10_000), default=8, show_default=True, metavar="N", help="Runs at once."
+)
 events = click.option("--events", is_flag=True, help="Print each event on standard error, as JSON.")
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON Lines.")

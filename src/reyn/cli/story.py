@@ -13,13 +13,13 @@ from reyn.errors import NotFoundError, suggest
 from reyn.journal.store import Store
 from reyn.journal.visits import Visit, visits_of
 from reyn.jsonio import Json, JsonObject
-from reyn.runtime.replay import frames_of
+from reyn.runtime.offline import frames_of
 
 _WIDTH = 400
 
 
 def show_run(store: Store, run_id: str, only: str | None, with_frames: bool, as_json: bool) -> None:
-    run, started, last = store.run(run_id), store.event(run_id, 1), store.last_event(run_id)
+    run, started, last = store.run(run_id), store.started(run_id), store.last_event(run_id)
     visits = visits_of(store.events(run_id))
     if only:
         keys = [visit.key for visit in visits]

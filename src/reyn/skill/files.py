@@ -37,14 +37,16 @@ def in_project(root: str, absolute: str) -> str:
     return os.path.relpath(absolute, root) if is_within(absolute, root) else absolute
 
 
-def read_text(location: str, shown_as: str) -> str | None:
+def read_text(location: str, shown_as: str, most_bytes: int = limits.SKILL_FILE_BYTES) -> str | None:
     """A skill or settings file, or None where there is no such file."""
     try:
         status = os.stat(location)
         if not stat.S_ISREG(status.st_mode):
             return None
-        if status.st_size > limits.SKILL_FILE_BYTES:
-            raise SkillError([Problem(shown_as, 1, "the file is larger than 1 MiB", "split it up")])
+        if status.st_size > most_bytes:
+            raise SkillError(
+                [Problem(shown_as, 1, f"the file is larger than {most_bytes // limits.MIB} MiB", "split it up")]
+            )
         with open(location, encoding="utf-8-sig") as file:
             return file.read()
     except (FileNotFoundError, NotADirectoryError):

@@ -73,15 +73,6 @@ def written(target: Json, path: Path, value: Json) -> Json:
     return {**(target or {}), key: written(member(target, key), path[1:], value)}
 
 
-def without(target: Json, path: Path) -> Json:
-    key = str(path[0])
-    if (child := member(target, key, _MISSING)) is _MISSING:
-        return target
-    if len(path) > 1:
-        return written(target, (key,), without(child, path[1:]))
-    return {name: held for name, held in target.items() if name != key}
-
-
 def references(template: Json, path: Path = ()) -> Iterator[tuple[Path, str]]:
     """Each reference's place in the template, and the text between its braces."""
     if isinstance(template, str):

@@ -56,10 +56,6 @@ def prefixes(path: Path) -> list[Path]:
     return [spelt[:length] for length in range(len(path) + 1)]
 
 
-def starts_with(path: Path, prefix: Path) -> bool:
-    return tuple(map(str, path[: len(prefix)])) == prefix
-
-
 def _branches(error: Any) -> list[list[Any]]:
     """For an `anyOf` or `oneOf` that nothing matched, the errors of each alternative."""
     unmatched = jsonschema_rs.ValidationErrorKind.AnyOf | jsonschema_rs.ValidationErrorKind.OneOfNotValid

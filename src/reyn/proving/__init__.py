@@ -1,0 +1,1 @@
+"""Proving that a skill works: offline tests, and evaluation on a data set."""
