@@ -10,6 +10,7 @@ ReynError
 │   └── ConflictError         the run is in no state for that
 ├── WorkflowAbortedError      the author: the run has ended without a result
 ├── WorkflowPausedError       whoever it waits for: the run can go on
+├── OutputError               the caller: the run finished, and its result is not of the type asked for
 └── StoreError                the operator: the disk or the journal
 """
 
@@ -34,7 +35,7 @@ class Problem(NamedTuple):
 class Wait(NamedTuple):
     """One thing that a paused run waits for."""
 
-    reason: Literal["question", "doubt", "limit", "provider", "grant"]
+    reason: Literal["question", "doubt", "limit", "budget", "provider", "grant"]
     message: str
     op_id: str = ""
     suggestions: tuple[str, ...] = ()
@@ -52,7 +53,10 @@ class UsageError(ReynError):
 class SkillError(UsageError):
     def __init__(self, problems: Iterable[Problem]) -> None:
         self.problems = sorted(set(problems))
-        super().__init__("\n".join(map(str, self.problems)))
+        super().__init__(self.problems)
+
+    def __str__(self) -> str:
+        return "\n".join(map(str, self.problems))
 
 
 class SettingsError(UsageError):
@@ -84,7 +88,14 @@ class WorkflowPausedError(ReynError):
 
     def __init__(self, *waits: Wait) -> None:
         self.waits = waits
-        super().__init__("\n".join(dict.fromkeys(wait.message for wait in waits)))
+        super().__init__(*waits)
+
+    def __str__(self) -> str:
+        return "\n".join(dict.fromkeys(wait.message for wait in self.waits))
+
+
+class OutputError(ReynError):
+    pass
 
 
 class StoreError(ReynError):

@@ -7,7 +7,7 @@ import sys
 
 import click
 
-from reyn.cli import authoring, inspecting, permissions, running, setup, terminal
+from reyn.cli import authoring, inspecting, mcp, permissions, proving, running, serving, setup, terminal
 from reyn.errors import ReynError
 
 INTERRUPTED = 130
@@ -22,7 +22,7 @@ def reyn() -> None:
     """
 
 
-for module in (running, inspecting, authoring, permissions, setup):
+for module in (running, inspecting, authoring, proving, permissions, setup, serving, mcp):
     for command in module.COMMANDS:
         reyn.add_command(command)
 

@@ -37,6 +37,8 @@ def _seconds(context: click.Context, parameter: click.Parameter, text: str | Non
 @click.command()
 @click.option("--status", type=click.Choice(_STATUSES), multiple=True, help="Only these; may be repeated.")
 @click.option("--skill", metavar="NAME", help="Only runs of this skill.")
+@click.option("--batch", metavar="ID", help="Only the rows of this batch.")
+@click.option("--batches", is_flag=True, help="List batches instead of runs.")
 @click.option("--since", metavar="AGE", callback=_seconds, help="Only runs started within, say, 2h or 7d.")
 @click.option(
     "--limit",
@@ -45,12 +47,25 @@ def _seconds(context: click.Context, parameter: click.Parameter, text: str | Non
     help=f"0: all. [default: {_LISTED_RUNS}; with --json, all]",
 )
 @flags.as_json
-def runs(status: tuple[str, ...], skill: str | None, since: float | None, limit: int | None, as_json: bool) -> None:
+def runs(
+    status: tuple[str, ...],
+    skill: str | None,
+    batch: str | None,
+    batches: bool,
+    since: float | None,
+    limit: int | None,
+    as_json: bool,
+) -> None:
     """List runs, newest first."""
+    from msgspec.structs import replace
+
     from reyn.cli import wording
 
     horizon = 0 if since is None else time.time() - since
-    found = (run for run in open_store().runs(status, skill) if run.started >= horizon)
+    store = open_store()
+    found = (run for run in store.runs(status, skill, batch_id=batch, batches=batches) if run.started >= horizon)
+    if batches:
+        found = (replace(each, spend=store.spend_of_batch(each.run_id)) for each in found)
     listed = islice(found, (None if as_json else _LISTED_RUNS) if limit is None else limit or None)
     if as_json:
         for run in listed:

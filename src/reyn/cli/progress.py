@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
@@ -30,16 +30,16 @@ _TROUBLE = ("validation_error", "step_failed", "llm_retry", "schema_refused", "m
 
 
 class Progress:
-    """A listener for the runtime. With `as_json` it prints every event; with `quiet`, no line for each phase."""
+    """A listener for the runtime. With `as_json` it prints every event; `for_many` runs, no line for each phase."""
 
-    def __init__(self, as_json: bool = False, quiet: bool = False) -> None:
-        self._as_json, self._quiet = as_json, quiet
+    def __init__(self, as_json: bool = False, for_many: bool = False) -> None:
+        self._as_json, self.is_for_many = as_json, for_many
         self._began, self._spend, self._tenths = time.monotonic(), Spend(), -1
         self._live: LiveLine | None = None
         self.run_id: str | None = None
 
     def __call__(self, event: Event) -> None:
-        self.run_id = event.run_id
+        self.run_id = self.run_id if self.is_for_many else event.run_id
         if event.kind == "llm_called":
             self._spend.add_call(event.fields["usage"])
         if self._as_json:
@@ -51,18 +51,39 @@ class Progress:
             if self._tenths != (tenths := 10 * event.fields["done"] // total):
                 self._tenths = tenths
                 self.line(f"{event.fields['message']}: {10 * tenths:.0f}%")
-        elif event.kind in _LABELS and (event.kind in _TROUBLE or not (event.depth or self._quiet)):
+        elif event.kind in _LABELS and (event.kind in _TROUBLE or not (event.depth or self.is_for_many)):
             text = wording.event(event.kind, event.fields)
             self.line(
                 text
                 if event.kind == "model_fetching"
                 else f"[{event.phase}] {_LABELS[event.kind]}{terminal.one_line(text)}"
             )
-        elif event.kind == "workflow_finished" and not self._quiet:
+        elif event.kind == "workflow_finished" and not self.is_for_many:
             self.line(f"finished {event.run_id}: {self.totals()}")
+
+    def counter(self, noun: str, total: int) -> Callable[[], None]:
+        """Gives what to call as each of many runs is done."""
+        done = 0
+
+        def tick() -> None:
+            nonlocal done
+            done += 1
+            if sys.stderr.isatty():
+                self.live().show(f"{done:,} of {total:,} {noun}", wording.spend(self._spend), done, total)
+            elif total >= 100 and 10 * done // total > 10 * (done - 1) // total:
+                self.remark(f"{done:,} of {total:,} {noun}: {self.totals()}")
+
+        if sys.stderr.isatty():
+            self.live().show(f"0 of {total:,} {noun}", "", 0, total)
+        return tick
 
     def totals(self) -> str:
         return f"{wording.spend(self._spend)}, {time.monotonic() - self._began:.1f} s"
+
+    def remark(self, text: str) -> None:
+        """A line for people, which has no place among JSON events."""
+        if not self._as_json:
+            self.line(text)
 
     def line(self, text: str) -> None:
         if self._live:
@@ -81,7 +102,7 @@ class Progress:
         fields, spent = event.fields, wording.spend(self._spend)
         if event.kind == "progress" and "message" in fields:
             self.live().show(fields["message"], spent, fields.get("done"), fields.get("total"))
-        elif self._quiet:
+        elif self.is_for_many:
             return
         elif event.kind == "progress":
             self.live().show(f"{event.phase}: the model has written {fields['tokens']} tokens", spent)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import sys
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 import click
 
@@ -43,6 +43,39 @@ def run(skill: str, input: str | None, run_id: str | None, events: bool, **optio
 
 
 @click.command()
+@click.argument("skill")
+@click.argument("file", type=click.File("rb"))
+@flags.concurrency
+@flags.model
+@flags.new_run
+@click.option("--batch-id", metavar="ID", help="The batch's id, for `reyn resume`.")
+@flags.events
+def batch(skill: str, file: BinaryIO, concurrency: int, batch_id: str | None, events: bool, **options: Any) -> int:
+    """Run a skill on each row of FILE, and print the results in the same order.
+
+    FILE is JSON Lines, or - for standard input. A row is an artifact, bare data or a JSON string. --max-tokens and
+    --max-cost are for the whole batch.
+    """
+    from reyn.cli.batch_output import print_batch
+    from reyn.cli.progress import Progress
+    from reyn.cli.session import with_runtime
+    from reyn.runtime.batch import Batch
+    from reyn.runtime.options import Options
+    from reyn.runtime.runtime import check_id, new_id
+    from reyn.runtime.streams import numbered_lines
+
+    progress, batch_id = Progress(events, for_many=True), new_id() if batch_id is None else check_id(batch_id)
+
+    async def work(runtime: Runtime) -> int:
+        loaded, lines = runtime.project.load(skill), numbered_lines(file)
+        return await print_batch(
+            await Batch.start(runtime, loaded, lines, Options.of(options), concurrency, batch_id), progress
+        )
+
+    return with_runtime(work, progress, asks=False)
+
+
+@click.command()
 @click.argument("run_id", required=False)
 @click.option("--answer", metavar="TEXT", help="The answer to the run's question.")
 @click.option("--retry", is_flag=True, help="Run the effect in doubt again.")
@@ -50,6 +83,7 @@ def run(skill: str, input: str | None, run_id: str | None, events: bool, **optio
 @click.option("--op", metavar="ID", help="Which one is meant, where several wait.")
 @flags.model
 @flags.limits
+@click.option("--concurrency", type=click.IntRange(1, 10_000), metavar="N", help="For a batch: runs at once.")
 @flags.events
 def resume(
     run_id: str | None,
@@ -57,15 +91,18 @@ def resume(
     retry: bool,
     skip: bool,
     op: str | None,
+    concurrency: int | None,
     events: bool,
     **options: Any,
 ) -> int:
-    """Go on with a paused or interrupted run.
+    """Go on with a paused or interrupted run or batch.
 
     With no RUN_ID, go on with every interrupted run.
     """
+    from reyn.cli.batch_output import print_batch
     from reyn.cli.progress import Progress
     from reyn.cli.session import print_result, with_runtime
+    from reyn.runtime.batch import Batch
     from reyn.runtime.options import Options
     from reyn.runtime.waits import Decision
 
@@ -74,19 +111,21 @@ def resume(
         raise click.UsageError("--answer, --retry and --skip need a RUN_ID; `reyn runs` lists the runs")
 
     async def go_on(runtime: Runtime) -> int:
-        run_ids = [run_id] if run_id else [each.run_id for each in runtime.store.runs(["interrupted"])][::-1]
-        if not run_ids:
+        store, codes = runtime.store, []
+        if not (chosen := [store.run(run_id)] if run_id else runtime.interrupted()):
             terminal.say("No run is interrupted. `reyn runs --status paused` lists those that wait for you.")
-        codes = []
-        for each in run_ids:
+        for each in chosen:
             try:
+                if each.is_batch and not decision:
+                    codes.append(await print_batch(Batch.reopen(runtime, each.run_id, changes, concurrency), progress))
+                    continue
                 with progress.shown():
-                    result = await runtime.resume(each, changes, decision)
+                    result = await runtime.resume(each.run_id, changes, decision)
                 print_result(result)
             except ReynError as error:
                 terminal.report(error)
                 codes.append(error.exit_code)
-        return min(codes, default=0)
+        return min(filter(None, codes), default=0)
 
     return with_runtime(go_on, progress)
 
@@ -94,11 +133,11 @@ def resume(
 @click.command()
 @click.argument("run_id")
 def cancel(run_id: str) -> None:
-    """End a run for good, even one that another process is running."""
+    """End a run or a batch for good, even one that another process is running."""
     from reyn.cli.session import with_runtime
 
     with_runtime(lambda runtime: runtime.cancel(run_id))
     terminal.say(f"cancelled {run_id}")
 
 
-COMMANDS = [run, resume, cancel]
+COMMANDS = [run, batch, resume, cancel]

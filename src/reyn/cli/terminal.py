@@ -35,11 +35,15 @@ def out(text: str = "") -> None:
 
 
 def out_json(value: Any, indent: bool = False) -> None:
+    out(json_text(value, indent))
+
+
+def json_text(value: Any, indent: bool = False) -> str:
     from reyn import jsonio
 
     text = jsonio.pretty(value) if indent else jsonio.dumps(value)
     # Some readers of JSON Lines break a line at these two.
-    out(text.replace("\u2028", "\\u2028").replace("\u2029", "\\u2029"))
+    return text.replace("\u2028", "\\u2028").replace("\u2029", "\\u2029")
 
 
 def say(text: str) -> None:

@@ -38,17 +38,21 @@ def outcome_of(answer: Event) -> JsonObject:
     return result
 
 
-def start_fields(skill: Skill, cursor: Cursor) -> JsonObject:
+def skill_fields(skill: Skill) -> JsonObject:
     """All that is needed to run the skill again, whatever becomes of its files."""
-    fields = {
-        "skill": skill.name,
-        "folder": skill.folder,
-        "files": skill.texts,
-        "entry": cursor.phase,
-        "input": cursor.artifact,
-    }
+    return {"skill": skill.name, "folder": skill.folder, "files": skill.texts}
+
+
+def start_fields(skill: Skill, cursor: Cursor) -> JsonObject:
+    fields = skill_fields(skill) | {"entry": cursor.phase, "input": cursor.artifact}
     before = {"path": cursor.path, "visits": cursor.visits, "total": cursor.total}
     return fields | ({"before": before} if cursor.total else {})
+
+
+def latest_options(store: Store, run_id: str) -> JsonObject:
+    *_, latest = store.event(run_id, 1), *store.events(run_id, kinds=["workflow_resumed"])
+    options: JsonObject = latest.fields["options"]
+    return options
 
 
 def stored_skill(started: Event) -> Skill:

@@ -20,6 +20,7 @@ MIGRATIONS = (
         started REAL NOT NULL, updated REAL NOT NULL, batch_id TEXT,
         calls INTEGER NOT NULL, input_tokens INTEGER NOT NULL, output_tokens INTEGER NOT NULL, cost REAL
     );
+    CREATE INDEX runs_by_batch ON runs (batch_id) WHERE batch_id NOT NULL;
     CREATE TABLE cancellations (run_id TEXT PRIMARY KEY);
     """,
 )

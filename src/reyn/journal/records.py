@@ -18,6 +18,8 @@ _STATUS_AFTER: dict[str, Status] = {
     "workflow_paused": "paused",
     "workflow_finished": "finished",
     "workflow_aborted": "aborted",
+    "batch_paused": "paused",
+    "batch_finished": "finished",
 }
 
 
@@ -83,6 +85,10 @@ class RunSummary(Struct):
     updated: float
     batch_id: str | None
     spend: Spend
+
+    @property
+    def is_batch(self) -> bool:
+        return self.batch_id == self.run_id
 
     def absorb(self, event: Event) -> None:
         self.updated = event.ts

@@ -12,7 +12,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import astuple
 
-from reyn.errors import NotFoundError, StoreError, suggest
+from reyn.errors import ConflictError, NotFoundError, StoreError, suggest
 from reyn.journal import blobs, migrations
 from reyn.journal.blobs import Packed
 from reyn.journal.owners import owners_in
@@ -120,18 +120,29 @@ class Store:
         raise NotFoundError(f"there is no run `{run_id}`\n  {suggest(run_id, recent, '`reyn runs` lists them')}")
 
     def runs(
-        self, status: Collection[str] = (), skill: str | None = None, before: str | None = None
+        self,
+        status: Collection[str] = (),
+        skill: str | None = None,
+        before: str | None = None,
+        batch_id: str | None = None,
+        batches: bool = False,
     ) -> Iterator[RunSummary]:
-        """Newest first; with `before`, only those older than that run."""
+        """Newest first. With `before`, only those older than that run; with `batches`, the batches instead."""
         stored = {"running" if each == "interrupted" else each for each in status}
-        among = f"AND status IN ({', '.join('?' * len(stored))})" if stored else ""
-        sql = f"SELECT rowid, * FROM runs WHERE rowid < ? AND skill = ifnull(?, skill) {among} ORDER BY 1 DESC"
+        wanted = {column: value for column, value in (("skill", skill), ("batch_id", batch_id)) if value is not None}
+        conditions = [f"batch_id IS {'' if batches else 'NOT '}run_id", *(f"{column} = ?" for column in wanted)]
+        conditions += [f"status IN ({', '.join('?' * len(stored))})"] if stored else []
+        sql = f"SELECT rowid, * FROM runs WHERE rowid < ? AND {' AND '.join(conditions)} ORDER BY 1 DESC LIMIT {_PAGE}"
         ((last,),) = self.query("SELECT ifnull(max(rowid), 1e18) FROM runs WHERE run_id = ?", before)
         # In pages, so that a slow reader never holds the log of writes open.
-        while rows := self.query(f"{sql} LIMIT {_PAGE}", last, skill, *stored):
+        while rows := self.query(sql, last, *wanted.values(), *stored):
             last = rows[-1][0]
             summaries = (self._summary(row[1:]) for row in rows)
             yield from (run for run in summaries if not status or run.status in status)
+
+    def spend_of_batch(self, batch_id: str) -> Spend:
+        sql = "SELECT sum(calls), sum(input_tokens), sum(output_tokens), sum(cost) FROM runs WHERE batch_id = ?"
+        return Spend(*self.query(sql, batch_id)[0])
 
     def _summary(self, row: Sequence[Any]) -> RunSummary:
         if row[2] == "running" and not self.owners.is_owned(row[0]):
@@ -153,6 +164,11 @@ class Store:
         for row in self.query("SELECT * FROM events WHERE run_id = ? AND seq = ?", run_id, seq):
             return self._event(row, whole=True)
         raise self._error(LookupError(f"event {seq} of the run {run_id} is missing"))
+
+    def started(self, run_id: str) -> Event:
+        if self.run(run_id).is_batch:
+            raise ConflictError(f"{run_id} is a batch\n  `reyn runs --batch {run_id}` lists its runs")
+        return self.event(run_id, 1)
 
     def last_event(self, run_id: str) -> Event:
         return self.event(run_id, self.query("SELECT max(seq) FROM events WHERE run_id = ?", run_id)[0][0])

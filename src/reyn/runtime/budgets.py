@@ -11,10 +11,10 @@ def check_budget(spend: Spend, options: Options) -> None:
     """Called before a model call, whose own cost is not known until it is over."""
     if options.max_tokens and spend.tokens >= options.max_tokens:
         message = f"{spend.tokens:,} tokens are spent, of a budget of {options.max_tokens:,}; raise --max-tokens"
-        raise WorkflowPausedError(Wait("limit", message))
+        raise WorkflowPausedError(Wait("budget", message))
     if options.max_cost and (spend.cost or 0) >= options.max_cost:
         message = f"${spend.cost:.4f} is spent, of a budget of ${options.max_cost:g}; raise --max-cost"
-        raise WorkflowPausedError(Wait("limit", message))
+        raise WorkflowPausedError(Wait("budget", message))
 
 
 def out_of_time(phase: str, seconds: float) -> WorkflowPausedError:

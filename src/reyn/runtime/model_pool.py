@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import count
 
 from reyn.errors import SettingsError, suggest
 from reyn.models.base import DEFAULT_MODEL, Model, ModelSpec
@@ -21,20 +23,38 @@ def spec_for(settings: Settings, choice: str) -> ModelSpec:
 
 
 class ModelPool:
-    def __init__(self, settings: Settings, opener: Callable[[ModelSpec], Model] | None = None) -> None:
-        self._settings, self._open = settings, opener or open_model
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        # Model objects that a caller passed in, by a name of their own. One stands in for every class too.
+        self._given: dict[str, Model] = {}
+        self._numbers = count(1)
         self._models: dict[str, tuple[str, Model]] = {}
 
     def get(self, asked: str | None, model_class: str | None = None) -> tuple[str, Model]:
         """The model, with its name. A phase's class wins where it is configured."""
+        if asked in self._given:
+            return asked, self._given[asked]
         settings = self._settings
         choice = (
             model_class if model_class and model_class in settings.models else asked or settings.model or DEFAULT_MODEL
         )
         if choice not in self._models:
             spec = spec_for(settings, choice)
-            self._models[choice] = spec.name, self._open(spec)
+            self._models[choice] = spec.name, open_model(spec)
         return self._models[choice]
+
+    @contextmanager
+    def named(self, model: str | Model | None) -> Iterator[str | None]:
+        """A name by which options can ask for a model object, for as long as the block lasts."""
+        if isinstance(model, str | None):
+            yield model
+            return
+        name = f"{type(model).__name__}/{next(self._numbers)}"
+        self._given[name] = model
+        try:
+            yield name
+        finally:
+            del self._given[name]
 
     async def close(self) -> None:
         for _, model in self._models.values():

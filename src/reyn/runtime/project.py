@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable
 from functools import cached_property
+from typing import TypeVar
 
 from reyn.errors import GrantError
 from reyn.jsonio import JsonObject, brief
@@ -14,8 +15,35 @@ from reyn.skill import loader, lookup
 from reyn.skill.files import DiskFiles, find_root
 from reyn.skill.model import Skill
 
+T = TypeVar("T")
+
 # Puts a yes-or-no question to the user.
 Confirm = Callable[[str], bool]
+
+
+class _WatchedFiles(DiskFiles):
+    """Remembers each question and its answer, a file that was not there included."""
+
+    def __init__(self, root: str) -> None:
+        super().__init__(root)
+        self._answers: dict[tuple[str, str], object] = {}
+
+    def _noted(self, method: str, path: str, answer: T) -> T:
+        self._answers[method, path] = answer
+        return answer
+
+    def read(self, path: str) -> str | None:
+        return self._noted("read", path, super().read(path))
+
+    def has(self, path: str) -> bool:
+        return self._noted("has", path, super().has(path))
+
+    def python(self, folder: str) -> dict[str, str]:
+        return self._noted("python", folder, super().python(folder))
+
+    def is_current(self) -> bool:
+        now = DiskFiles(self.root)
+        return all(getattr(now, method)(path) == answer for (method, path), answer in self._answers.items())
 
 
 class Project:
@@ -24,12 +52,18 @@ class Project:
     def __init__(self, folder: str | os.PathLike[str] = ".", confirm: Confirm | None = None) -> None:
         self.root = find_root(folder)
         self.confirm = confirm
+        self._loaded: dict[str, tuple[_WatchedFiles, Skill]] = {}
 
     def find(self, name_or_path: str) -> str:
         return lookup.require(DiskFiles(self.root), name_or_path)
 
     def load(self, name_or_path: str) -> Skill:
-        return loader.load(DiskFiles(self.root), self.find(name_or_path))
+        """The same object as last time, while its files are the same, so that all that is cached on it holds."""
+        folder = self.find(name_or_path)
+        if folder not in self._loaded or not self._loaded[folder][0].is_current():
+            files = _WatchedFiles(self.root)
+            self._loaded[folder] = files, loader.load(files, folder)
+        return self._loaded[folder][1]
 
     @cached_property
     def _files(self) -> SettingsFiles:
@@ -49,6 +83,11 @@ class Project:
     @property
     def settings(self) -> Settings:
         return self.configuration.settings
+
+    @property
+    def offline_settings(self) -> Settings:
+        """For work that reaches nothing outside, and so needs neither trust nor keys."""
+        return self._files.offline()
 
     def needing_trust(self) -> JsonObject:
         return self._files.reaching_out() | self._files.project_grants()

@@ -2,17 +2,26 @@
 
 from __future__ import annotations
 
+from typing import Any, Generic
+
 from msgspec import Struct
+from typing_extensions import TypeVar
 
 from reyn.errors import ReynError, Wait, WorkflowAbortedError, WorkflowPausedError
 from reyn.journal.records import Event, Spend
-from reyn.jsonio import Json, JsonObject
+from reyn.jsonio import JsonObject
+
+CANCELLED = "the run was cancelled"
+
+Data = TypeVar("Data", default=Any)
 
 
-class Result(Struct, frozen=True):
+class Result(Struct, Generic[Data], frozen=True):
+    """What a finished run gave, and what it spent."""
+
     run_id: str
     type: str
-    data: Json
+    data: Data
     spend: Spend
 
     @property

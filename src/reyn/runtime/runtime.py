@@ -2,20 +2,18 @@
 
 from __future__ import annotations
 
-import asyncio
 import os
 import re
 import time
 from collections import deque
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
 from functools import cached_property
 from typing import Self
 
 import msgspec
 
 from reyn import jsonio
-from reyn.errors import ConflictError, StoreError, UsageError, WorkflowAbortedError, WorkflowPausedError
+from reyn.errors import ConflictError, UsageError, WorkflowAbortedError, WorkflowPausedError
 from reyn.journal import history as past
 from reyn.journal.history import History
 from reyn.journal.records import ENDED, RunSummary, Spend
@@ -25,8 +23,8 @@ from reyn.jsonio import Json, JsonObject
 from reyn.kernel.phases import work
 from reyn.kernel.seam import Cursor, Site, SkillJob
 from reyn.runtime.host import Ask, JournalHost
-from reyn.runtime.model_pool import ModelPool
 from reyn.runtime.options import Options
+from reyn.runtime.ownership import Ownership
 from reyn.runtime.project import Project
 from reyn.runtime.results import Result, ending_of, result_of
 from reyn.runtime.waits import Decision
@@ -35,9 +33,8 @@ from reyn.skill import inputs
 from reyn.skill.model import Skill
 
 _RUN_ID = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.:@+=-]{0,127}")
-_POLL_SECONDS = 0.2
-_CANCEL_SECONDS = 15
-_CANCELLED = "the run was cancelled"
+
+ReadInput = Callable[[Skill, Json], JsonObject]
 
 
 def new_id() -> str:
@@ -63,14 +60,10 @@ class Run(msgspec.Struct, frozen=True):
 class Runtime:
     """For one event loop. Close it, or use it with `async with`."""
 
-    def __init__(
-        self, project: Project, ask: Ask | None = None, models: ModelPool | None = None, state_root: str | None = None
-    ) -> None:
+    def __init__(self, project: Project, ask: Ask | None = None, state_root: str | None = None) -> None:
         """With `state_root`, the journal is kept under that folder, and not the project's."""
-        self.project, self._ask, self._models, self._state_root = project, ask, models, state_root
+        self.project, self._ask, self._state_root = project, ask, state_root
         self.listeners: list[Listener] = []
-        self._active: dict[str, asyncio.Timeout] = {}
-        self._watcher: asyncio.TimerHandle | None = None
 
     @cached_property
     def store(self) -> Store:
@@ -81,8 +74,12 @@ class Runtime:
         return Writer(self.store, self.listeners)
 
     @cached_property
+    def ownership(self) -> Ownership:
+        return Ownership(self.writer)
+
+    @cached_property
     def world(self) -> World:
-        return World(self.project, self._models)
+        return World(self.project)
 
     async def __aenter__(self) -> Self:
         return self
@@ -91,8 +88,6 @@ class Runtime:
         await self.close()
 
     async def close(self) -> None:
-        if self._watcher:
-            self._watcher.cancel()
         if "world" in vars(self):
             await self.world.close()
         if "store" in vars(self):
@@ -105,26 +100,37 @@ class Runtime:
         input: Json,
         options: Options,
         run_id: str | None = None,
-        read_input: Callable[[Skill, Json], JsonObject] = inputs.checked,
+        read_input: ReadInput = inputs.checked,
     ) -> Result:
         """With a `run_id` that exists, the same skill and input resume that run or give its result again."""
-        if run_id is not None and self.store.find(check_id(run_id)):
-            self.require_same_start(run_id, skill_name, input, read_input)
+        if run_id is not None and self.has_started(run_id, skill_name, input, read_input):
             return await self.resume(run_id, options)
+        return await self.drive(self.start(skill_name, input, options, run_id, read_input))
+
+    def start(
+        self,
+        skill_name: str,
+        input: Json,
+        options: Options,
+        run_id: str | None = None,
+        read_input: ReadInput = inputs.checked,
+    ) -> Run:
         skill = self.project.load(skill_name)
         artifact = read_input(skill, input)
         self.world.admit(skill, options)
-        return await self.drive(self.begin(skill, Cursor(skill.spec.entry, artifact), options, run_id or new_id()))
+        return self.begin(skill, Cursor(skill.spec.entry, artifact), options, run_id or new_id())
 
-    def require_same_start(
-        self, run_id: str, skill_name: str, input: Json, read_input: Callable[[Skill, Json], JsonObject]
-    ) -> None:
-        started = self.store.event(run_id, 1)
+    def has_started(self, run_id: str, skill_name: str, input: Json, read_input: ReadInput = inputs.checked) -> bool:
+        """Raises ConflictError if the id belongs to a run of another skill or input."""
+        if not self.store.find(check_id(run_id)):
+            return False
+        started = self.store.started(run_id)
         skill = past.stored_skill(started)
         if self.project.find(skill_name) != skill.folder or not jsonio.same(
             read_input(skill, input), started.fields["input"]
         ):
             raise ConflictError(f"the run {run_id} exists, with another skill or input\n  choose another --run-id")
+        return True
 
     def begin(
         self,
@@ -137,116 +143,65 @@ class Runtime:
     ) -> Run:
         """Records the start of a run of a skill that the world has admitted."""
         options = options.pinned(self.project.settings)
-        with self._taking(run_id):
-            if self.store.find(run_id):
-                raise ConflictError(
-                    f"the run {run_id} has just been started elsewhere\n  `reyn resume {run_id}` goes on with it"
-                )
-            now = time.time()
-            log = RunLog(
-                self.writer,
-                RunSummary(run_id, skill.name, "running", cursor.phase, now, now, batch_id, Spend()),
-            )
-            log.append("workflow_started", past.start_fields(skill, cursor) | {"options": options.as_json()} | origin)
-            return Run(log, skill, options, cursor, History())
+        log = self.ownership.create(run_id, skill.name, cursor.phase, batch_id)
+        log.append("workflow_started", past.start_fields(skill, cursor) | {"options": options.as_json()} | origin)
+        return Run(log, skill, options, cursor, History())
 
-    async def resume(self, run_id: str, options: Options | None = None, decision: Decision | None = None) -> Result:
-        summary = self.store.run(run_id)
-        if summary.status in ENDED and not decision:
+    async def resume(
+        self,
+        run_id: str,
+        options: Options | None = None,
+        decision: Decision | None = None,
+        shared_budget: Spend | None = None,
+    ) -> Result:
+        if (summary := self.store.run(run_id)).status in ENDED and not (decision or summary.is_batch):
             return result_of(self.store.last_event(run_id), summary.spend)
-        return await self.drive(self.reopen(run_id, options, decision))
+        return await self.drive(self.reopen(run_id, options, decision), shared_budget)
 
     def reopen(self, run_id: str, changes: Options | None = None, decision: Decision | None = None) -> Run:
         """Takes over an unfinished run, on the files that it started with and the grants of today."""
-        with self._taking(self.store.run(run_id).run_id):
-            log, started = self._log_of(run_id), self.store.event(run_id, 1)
-            *_, latest = started, *self.store.events(run_id, kinds=["workflow_resumed"])
-            options = Options.of(latest.fields["options"]).changed_by(changes or Options())
+        started = self.store.started(run_id)
+        with self.ownership.reopening(run_id) as log:
+            options = Options.of(past.latest_options(self.store, run_id)).changed_by(changes or Options())
             skill = past.stored_skill(started)
             ((cursor, seq),) = deque(past.cursors(self.store, started), maxlen=1)
-            history = History(self.store.events(run_id, after=seq))
+            cursor, history = (
+                past.filled(self.store, run_id, cursor, seq),
+                History(self.store.events(run_id, after=seq)),
+            )
             target = history.open[decision.target(run_id, history.waiting())] if decision else None
             self.world.admit(skill, options)
             log.append("workflow_resumed", {"options": options.as_json()})
             if decision and target:
                 history.absorb(log.append(*decision.as_event(), target.phase, target.key, sync=True))
-            return Run(log, skill, options, past.filled(self.store, run_id, cursor, seq), history)
-
-    def _log_of(self, run_id: str) -> RunLog:
-        summary = self.store.run(run_id)
-        if summary.status in ENDED:
-            raise ConflictError(f"the run {run_id} has {summary.status}\n  `reyn show {run_id}` tells how")
-        return RunLog(self.writer, summary, self.store.last_event(run_id).seq)
-
-    @contextmanager
-    def _taking(self, run_id: str) -> Iterator[None]:
-        """Keeps the run owned, unless the body fails."""
-        if not self.store.owners.acquire(run_id):
-            raise ConflictError(f"the run {run_id} is already running\n  wait for it, or `reyn cancel {run_id}`")
-        try:
-            yield
-        except BaseException:
-            self.store.owners.release(run_id)
-            raise
+            return Run(log, skill, options, cursor, history)
 
     async def drive(self, run: Run, shared_budget: Spend | None = None) -> Result:
-        log, run_id = run.log, run.log.summary.run_id
-        try:
-            kind, fields = ending_of(await self._work(run, shared_budget))
-            if kind == "workflow_finished" and run.skill.postprocessor:
-                fields["output_name"] = run.skill.postprocessor.name
-            last = log.append(kind, fields, log.summary.current_phase, sync=True)
+        """With `shared_budget`, the run's limits on tokens and cost are those of many runs together."""
+        log = run.log
+        with self.ownership.releasing(log):
+            host = JournalHost(
+                self.world, log, run.history, run.options, None if shared_budget else self._ask, shared_budget
+            )
+            site = Site(host, run.options.rules(self.project.settings), run.skill)
+            try:
+                async with self.ownership.cancellable(log.summary.run_id):
+                    await host.finish_file_changes()
+                    ending = ending_of(await work(SkillJob(site, run.cursor)))
+            except (WorkflowAbortedError, WorkflowPausedError) as error:
+                ending = ending_of(error)
+            last = log.append(*ending, log.summary.current_phase, sync=True)
             await log.committed()
-        except BaseException:
-            self.writer.flush()  # the next owner must find all that this one did
-            raise
-        finally:
-            self.store.owners.release(run_id)
         return result_of(last, log.summary.spend)
 
-    async def _work(
-        self, run: Run, shared_budget: Spend | None
-    ) -> JsonObject | WorkflowAbortedError | WorkflowPausedError:
-        run_id = run.log.summary.run_id
-        host = JournalHost(self.world, run.log, run.history, run.options, self._ask, shared_budget)
-        site = Site(host, run.options.rules(self.project.settings), run.skill)
-        try:
-            # A time-out that never comes by itself is asyncio's way to cancel one part of a task.
-            async with asyncio.timeout(None) as cancellation:
-                self._active[run_id] = cancellation
-                self._watcher = self._watcher or asyncio.get_running_loop().call_later(_POLL_SECONDS, self._watch)
-                await host.finish_file_changes()
-                artifact: JsonObject = await work(SkillJob(site, run.cursor))
-                return artifact
-        except (WorkflowAbortedError, WorkflowPausedError) as error:
-            return error
-        except TimeoutError:
-            if not cancellation.expired():
-                raise
-            return WorkflowAbortedError(_CANCELLED)
-        finally:
-            del self._active[run_id]
-
-    def _watch(self) -> None:
-        self._watcher = asyncio.get_running_loop().call_later(_POLL_SECONDS, self._watch) if self._active else None
-        with suppress(StoreError):  # the runs meet it themselves, and report it
-            for run_id in self.store.cancellations() & self._active.keys():
-                if not self._active[run_id].expired():
-                    self._active[run_id].reschedule(0)
+    def interrupted(self) -> list[RunSummary]:
+        """Oldest first. A batch stands for its own rows, which share its budget."""
+        batches = {batch.run_id: batch for batch in self.store.runs(["interrupted", "running"], batches=True)}
+        runs = [run for run in self.store.runs(["interrupted"]) if run.batch_id not in batches]
+        return [*reversed(runs), *(batch for batch in reversed(batches.values()) if batch.status == "interrupted")]
 
     async def cancel(self, run_id: str) -> None:
-        """Ends a run for good, whichever process owns it."""
-        self._log_of(run_id)
-        deadline = time.monotonic() + _CANCEL_SECONDS
-        self.store.request_cancellation(run_id)
-        while not self.store.owners.acquire(run_id):
-            if time.monotonic() > deadline:
-                raise ConflictError(f"the process that owns {run_id} does not answer\n  end it, then cancel again")
-            await asyncio.sleep(_POLL_SECONDS / 4)
-        try:
-            if self.store.run(run_id).status != "aborted":
-                log = self._log_of(run_id)
-                log.append(*ending_of(WorkflowAbortedError(_CANCELLED)), log.summary.current_phase, sync=True)
-                await log.committed()
-        finally:
-            self.store.owners.release(run_id)
+        """Ends a run or a batch for good, whichever process owns it."""
+        await self.ownership.cancel(run_id)
+        for row in self.store.runs(("running", "interrupted", "paused"), batch_id=run_id):
+            await self.ownership.cancel(row.run_id)

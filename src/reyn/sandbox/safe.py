@@ -115,7 +115,7 @@ class WarmParent:
 
     async def close(self) -> None:
         self.stop()
-        await asyncio.to_thread(self._process.wait)
+        self._process.wait()  # brief, and no thread can be started once the interpreter is exiting
 
     def obituary(self) -> str:
         if self._last_words:

@@ -1,0 +1,1 @@
+"""The Python API. `reyn` itself exports it."""
