@@ -1,0 +1,165 @@
+"""Answering one call: the prompt as tokens, then each line of the short form under its grammar."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import msgspec
+import numpy as np
+from llguidance import LLMatcher, LLTokenizer
+
+from reyn.jsonio import parse
+from reyn.kernel.calls import Completion, ModelCall, Usage
+from reyn.models.embedded import grammar, layout, prompt
+from reyn.models.embedded.choices import Choice, choices_of
+from reyn.models.embedded.network import Checkpoint, Network
+from reyn.models.embedded.opening import CHOOSING, FILLING_IN, Turn
+
+OnTokens = Callable[[int], None]
+
+_ONLY_ROUTE = "It is the only route on offer."
+_REPORT_EVERY = 8
+# Greedy decoding would mostly repeat a rejected reply.
+_RETRY_TEMPERATURE = 0.7
+_LEAST_ROOM = 16
+
+
+class _CutError(Exception):
+    """Says which limit the reply has reached, and the cure."""
+
+
+class Engine:
+    """For one thread at a time."""
+
+    def __init__(self, folder: Path, checkpoint: Checkpoint) -> None:
+        self.manifest = manifest = msgspec.json.decode((folder / layout.MANIFEST).read_bytes(), type=layout.Manifest)
+        with ThreadPoolExecutor(1) as pool:
+            network = pool.submit(Network, folder, manifest, checkpoint)
+            # Slices speed up masks, but take longer to build than a short reply would save.
+            text = (folder / layout.TOKENIZER).read_text("utf-8")
+            self.tokenizer = LLTokenizer(text, manifest.vocab_size, manifest.turn_end, slices=[])
+            self.network = network.result()
+
+    def answer(self, call: ModelCall, max_tokens: int, checkpoint: Checkpoint, on_tokens: OnTokens) -> Completion:
+        choices, context = choices_of(call.menu), self.manifest.context
+        turns = prompt.turns(call, choices)
+        if (characters := sum(len(turn.text) for turn in turns)) > context * self.manifest.longest_token:
+            return self._too_long(f"{characters:,} characters")
+        opening = self._encode(CHOOSING if _is_real_choice(choices) else FILLING_IN)
+        tokens = [*opening, *self._encode(turns), *self._heading("assistant", "")]
+        if context - len(tokens) < _LEAST_ROOM:
+            return self._too_long(f"{len(tokens):,} tokens")
+
+        self.network.prime(opening, checkpoint)
+        writer = _Writer(self, tokens, max_tokens, checkpoint, on_tokens)
+        try:
+            completion = _write_reply(writer, choices, len(call.rejected))
+        except _CutError as cut:
+            failure = f"the embedded model's reply was cut at {cut}; {layout.HOSTED_INSTEAD}"
+            completion = Completion(failure=failure, text=writer.text)
+        except ValueError as error:
+            completion = Completion(unreadable=f"the reply could not be completed: {error}", text=writer.text)
+        usage = Usage(writer.shown, len(writer.tokens), writer.cached, cost=0.0)
+        return msgspec.structs.replace(completion, usage=usage)
+
+    def _too_long(self, size: str) -> Completion:
+        return Completion(
+            failure=f"the prompt of {size} is too long for the embedded model's context of {self.manifest.context:,} "
+            f"tokens; shorten or split the input; {layout.HOSTED_INSTEAD}"
+        )
+
+    def _encode(self, turns: Iterable[Turn]) -> list[int]:
+        ending = [self.manifest.turn_end, *self.tokenizer.tokenize_str("\n")]
+        return [token for turn in turns for token in (*self._heading(*turn), *ending)]
+
+    def _heading(self, role: str, text: str) -> list[int]:
+        return [self.manifest.turn_start, *self.tokenizer.tokenize_str(f"{role}\n{text}")]
+
+
+def _is_real_choice(choices: list[Choice]) -> bool:
+    """Whether there is more on offer than one route and abort."""
+    return len(choices) > 2
+
+
+def _write_reply(writer: _Writer, choices: list[Choice], retries: int) -> Completion:
+    by_label = {choice.label: choice for choice in choices}
+    # A reason that comes first makes for a better choice. Where there is none to make, it would only cost time.
+    reason = writer.line("Reason:", [grammar.SENTENCE])[0] if _is_real_choice(choices) else ""
+    label, confidence = writer.line("Choice:", [grammar.one_of(by_label)])
+    choice, data = by_label[label], None
+    if choice.type == "abort":
+        reason = reason or writer.line("Reason:", [grammar.SENTENCE])[0]
+    else:
+        writer.show(f"Form: {prompt.form(choice)}\n")
+        data = parse(writer.line("Data:", grammar.for_data(choice.schema), seed=retries)[0])
+    return Completion(reply=choice.reply(data, reason or _ONLY_ROUTE, confidence))
+
+
+class _Writer:
+    """One reply in the making. Tokens wait unread until logits are needed, so forced ones cost no step of their own."""
+
+    def __init__(
+        self, engine: Engine, prompt: list[int], max_tokens: int, checkpoint: Checkpoint, on_tokens: OnTokens
+    ) -> None:
+        self._engine, self._max_tokens, self._checkpoint, self._on_tokens = engine, max_tokens, checkpoint, on_tokens
+        self._room = engine.manifest.context - len(prompt)
+        self.cached, self.shown = engine.network.rewind(prompt), len(prompt)
+        self._unread = prompt[self.cached :]
+        self.tokens: list[int] = []
+
+    @property
+    def text(self) -> str:
+        return self._engine.tokenizer.decode_str(self.tokens)
+
+    def show(self, text: str) -> None:
+        """Puts more of the prompt in the middle of the reply."""
+        tokens = self._engine.tokenizer.tokenize_str(text)
+        self._spend(len(tokens))
+        self._unread += tokens
+        self.shown += len(tokens)
+
+    def line(self, heading: str, grammars: Iterable[str], seed: int = 0) -> tuple[str, float]:
+        """The text after the heading, and its probability. Greedy without a `seed`. Raises ValueError at a dead end."""
+        tokenizer = self._engine.tokenizer
+        matchers = (LLMatcher(tokenizer, each, log_level=0) for each in grammars)
+        matcher = next(each for each in matchers if not each.is_error())
+        random = np.random.default_rng(seed) if seed else None
+        self._add(tokenizer.tokenize_str(heading))
+        start, probability = len(self.tokens), 1.0
+        while not matcher.is_accepting():
+            if not (tokens := matcher.compute_ff_tokens()):
+                token, share = self._pick(matcher, random)
+                tokens, probability = [token], probability * share
+            if not matcher.consume_tokens(tokens):
+                raise ValueError(matcher.get_error().partition("\n")[0])
+            self._add(tokens)
+        return tokenizer.decode_str(self.tokens[start:])[1:-1], probability
+
+    def _pick(self, matcher: LLMatcher, random: np.random.Generator | None) -> tuple[int, float]:
+        logits = self._engine.network.read(self._unread, self._checkpoint)
+        self._unread = []
+        allowed = np.frombuffer(matcher.compute_logit_bias(), np.uint8)[: len(logits)] > 0
+        allowed[self._engine.manifest.special_tokens] = False
+        if not allowed.any():
+            raise ValueError(matcher.get_error().partition("\n")[0] or "no token fits the schema here")
+        logits = np.where(allowed, logits, -np.inf)
+        token = int(np.argmax(logits + _RETRY_TEMPERATURE * random.gumbel(size=len(logits)) if random else logits))
+        weights = np.exp(logits - logits.max())
+        return token, float(weights[token] / weights.sum())
+
+    def _add(self, tokens: list[int]) -> None:
+        before = len(self.tokens)
+        if before + len(tokens) > self._max_tokens:
+            raise _CutError(f"its limit of {self._max_tokens} tokens; raise `max_tokens` in the model's class")
+        self._spend(len(tokens))
+        self.tokens += tokens
+        self._unread += tokens
+        if len(self.tokens) // _REPORT_EVERY > before // _REPORT_EVERY:
+            self._on_tokens(len(self.tokens))
+
+    def _spend(self, count: int) -> None:
+        self._room -= count
+        if self._room < 0:
+            raise _CutError(f"the end of its context of {self._engine.manifest.context:,} tokens; shorten the input")
