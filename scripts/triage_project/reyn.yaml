@@ -1,0 +1,4 @@
+strict: true
+safety:
+  timeout:
+    llm_call_seconds: 600
