@@ -12,7 +12,8 @@ from reyn.errors import ReynError
 from reyn.jsonio import Json, brief
 from reyn.kernel.seam import Cursor
 from reyn.models.base import DEFAULT_MODEL
-from reyn.models.registry import secret_values
+from reyn.models.endpoint import find_endpoint, secret_values
+from reyn.models.providers import PROVIDERS
 from reyn.ops.confined import obstacle
 from reyn.runtime.model_pool import spec_for
 from reyn.runtime.options import Options
@@ -63,12 +64,16 @@ async def _probe(runtime: Runtime, choice: str) -> bool:
     skill, options = loader.load(Files(_PROBE), "probe"), Options(model=choice)
     began = time.monotonic()
     try:
-        name = spec_for(runtime.project.settings, choice).name
+        spec = spec_for(runtime.project.settings, choice)
+        if provider := PROVIDERS.get(spec.name.partition("/")[0]):
+            endpoint = find_endpoint(provider, spec)
+            key = f"the key in {endpoint.key_variable}" if endpoint.key else "no key"
+            terminal.out(f"model {choice}: {spec.name} at {endpoint.url}, with {key}")
         runtime.world.admit(skill, options)
         cursor = Cursor("greet", inputs.from_value(skill, {"word": "hello"}))
         await runtime.drive(runtime.begin(skill, cursor, options, new_id()))
     except ReynError as error:
         terminal.out(f"model {choice}: FAILED: {error}")
         return False
-    terminal.out(f"model {choice}{f' ({name})' * (name != choice)}: answered in {time.monotonic() - began:.1f} s")
+    terminal.out(f"model {choice}: answered in {time.monotonic() - began:.1f} s")
     return True

@@ -15,18 +15,17 @@ from reyn.jsonio import dumps
 if TYPE_CHECKING:
     from reyn.cli.live import LiveLine
 
+_NOTICES = ("llm_retry", "schema_refused", "usage_doubted", "model_fetching")
 _LABELS = {
     "phase_completed": "",
     "step_completed": "ran ",
     "op_completed": "",
     "validation_error": "asking again: ",
     "step_failed": "failed: ",
-    "llm_retry": "",
-    "schema_refused": "",
-    "model_fetching": "",
+    **dict.fromkeys(_NOTICES, ""),
 }
 # Under an `iterate` of thousands, only trouble is worth a line.
-_TROUBLE = ("validation_error", "step_failed", "llm_retry", "schema_refused", "model_fetching")
+_TROUBLE = ("validation_error", "step_failed", *_NOTICES)
 
 
 class Progress:
