@@ -1,43 +1,47 @@
-"""Lints one skill."""
+"""Lints skills, and the sub-skills that their steps name."""
 
 from __future__ import annotations
 
-from typing import Literal, NamedTuple
+from collections.abc import Collection, Iterable
 
-from reyn.errors import Problem, SkillError
-from reyn.jsonio import JsonObject
+from reyn.errors import SkillError
+from reyn.lint import imports, instructions, permissions, routes
+from reyn.lint.flow import Flows
+from reyn.lint.issues import Issue
 from reyn.skill import loader
 from reyn.skill.files import DiskFiles
-from reyn.skill.op_table import OPS
+
+__all__ = ["Issue", "lint", "lint_all"]
 
 
-class Issue(NamedTuple):
-    problem: Problem
-    severity: Literal["error", "warning"]
-    rule: str
-
-    def as_json(self) -> JsonObject:
-        return self.problem._asdict() | {"severity": self.severity, "rule": self.rule}
-
-    def __str__(self) -> str:
-        return str(self.problem._replace(message=f"{self.severity}: {self.problem.message}"))
+def lint(root: str, folder: str, allowed_modules: Collection[str] | None = None) -> list[Issue]:
+    """`allowed_modules` is the setting `python.allowed_modules`. Where it is unknown, no import is refused."""
+    return lint_all(root, [folder], allowed_modules)
 
 
-def lint(root: str, folder: str) -> list[Issue]:
-    try:
-        skill = loader.load(DiskFiles(root), folder)
-    except SkillError as error:
-        return [Issue(problem, "error", "load") for problem in error.problems]
-    undeclared = {op.kind for op in OPS if not op.is_declared(skill.spec.permissions)}
-    return [
-        Issue(
-            phase.node.at("allowed_ops", index).problem(
-                f"`{kind}` is allowed here but never offered", "declare it in the skill's `permissions`"
-            ),
-            "warning",
-            "undeclared-op",
-        )
-        for phase in skill.phases.values()
-        for index, kind in enumerate(phase.spec.allowed_ops)
-        if kind in undeclared
-    ]
+def lint_all(root: str, folders: Iterable[str], allowed_modules: Collection[str] | None = None) -> list[Issue]:
+    """As `lint`, but a sub-skill that several skills share is checked once."""
+    issues: set[Issue] = set()
+    checked: set[str] = set()
+    flows = Flows()
+    for folder in folders:
+        if folder in checked:
+            continue
+        files = DiskFiles(root)
+        try:
+            family = loader.load(files, folder).family
+        except SkillError as error:
+            issues.update(Issue(problem, "error", "load") for problem in error.problems)
+            continue
+        issues.update(routes.cycles(family))
+        for skill in (each for each in family.values() if each.folder not in checked):
+            checked.add(skill.folder)
+            flow = flows.of(skill)
+            issues.update(
+                flow.issues,
+                routes.check(skill, files),
+                permissions.check(skill, root),
+                imports.check(skill, flow.code, allowed_modules),
+                *(instructions.check(skill, phase, flow.seen[name]) for name, phase in skill.phases.items()),
+            )
+    return sorted(issues)
