@@ -240,6 +240,9 @@ STATIC = {
     ),
     "allowed op": warning("undeclared-op", {"ops": ["shell"]}, {"ops": ["shell"], "permissions": {"shell": True}}),
     "field": warning("missing-field", says("Use `data.name`."), says("Use `data.id`, and fill `data.text`.")),
+    "field beside a free-form output": warning(
+        "missing-field", says("`data.name`", final_output="thing"), says("`data.extra.name`", final_output="thing")
+    ),
     "field of items": warning(
         "missing-field", says("Sum data.lines[].total."), says("Sum data.lines[].count, by data.lines.sku.")
     ),

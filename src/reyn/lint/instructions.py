@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 
 from reyn.lint.issues import Issue, line_of, warning
-from reyn.lint.shape import UNKNOWN, Absent, Shape, described
+from reyn.lint.shape import UNKNOWN, Absent, Shape, described, record
 from reyn.skill import formats, paths
 from reyn.skill.document import Node, Path
 from reyn.skill.model import Phase, Skill
@@ -30,9 +30,9 @@ _POSTPROCESSOR = re.compile(r"\bpost-?process(?:or|ing step)\b|ポストプロ�
 
 def check(skill: Skill, phase: Phase, seen: list[Shape]) -> Iterator[Issue]:
     """`seen` is the `data` that the model may be shown: one shape for each input type."""
-    # Instructions may also say what to put in a field of the output.
+    # Instructions may also say what to put in a declared field of the output.
     outputs = [schema for name in phase.next_phases for schema in skill.phases[name].inputs.values()]
-    shapes = seen + [described(schema) for schema in outputs + [skill.final_output] * phase.can_finish]
+    shapes = seen + [record(described(each).fields) for each in outputs + [skill.final_output] * phase.can_finish]
     mechanics = _mechanics(skill, phase, shapes)
     is_code = False
     for number, line in enumerate(phase.instructions.split("\n"), phase.instructions_line):

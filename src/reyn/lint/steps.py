@@ -28,7 +28,8 @@ _OUTCOMES: dict[str, dict[str, Shape]] = {
     "sandboxed_exec": _COMMAND,
 }
 _SOMETIMES = {"truncated": {"type": "boolean"}, "error": {"type": "string"}}
-_OTHER_SYNTAX = re.compile(r"(?<![$\{])(?:\{\{? *|\$\(?)((?:artifact|data|item)\.[\w.]*\w)")
+# Only at the start of a text: further in, it may be a template that the step means to write.
+_OTHER_SYNTAX = re.compile(r"(?:\{\{? *|\$\(?)((?:artifact|data|item)\.[\w.]*\w)")
 
 
 class Steps:
