@@ -27,6 +27,7 @@ from reyn.runtime.options import Options
 from reyn.runtime.ownership import Ownership
 from reyn.runtime.project import Project
 from reyn.runtime.results import Result, ending_of, result_of
+from reyn.runtime.tracing import Tracing
 from reyn.runtime.waits import Decision
 from reyn.runtime.world import World
 from reyn.skill import inputs
@@ -64,6 +65,7 @@ class Runtime:
         """With `state_root`, the journal is kept under that folder, and not the project's."""
         self.project, self._ask, self._state_root = project, ask, state_root
         self.listeners: list[Listener] = []
+        self._tracing = Tracing(self.listeners)
 
     @cached_property
     def store(self) -> Store:
@@ -93,6 +95,7 @@ class Runtime:
         if "store" in vars(self):
             self.writer.flush()
             self.store.close()
+        await self._tracing.close()
 
     async def run(
         self,
@@ -179,7 +182,7 @@ class Runtime:
     async def drive(self, run: Run, shared_budget: Spend | None = None) -> Result:
         """With `shared_budget`, the run's limits on tokens and cost are those of many runs together."""
         log = run.log
-        with self.ownership.releasing(log):
+        with self._tracing.following(log), self.ownership.releasing(log):
             host = JournalHost(
                 self.world, log, run.history, run.options, None if shared_budget else self._ask, shared_budget
             )
