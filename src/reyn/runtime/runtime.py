@@ -182,7 +182,7 @@ class Runtime:
     async def drive(self, run: Run, shared_budget: Spend | None = None) -> Result:
         """With `shared_budget`, the run's limits on tokens and cost are those of many runs together."""
         log = run.log
-        with self._tracing.following(log), self.ownership.releasing(log):
+        with self._tracing.following(log, self.store), self.ownership.releasing(log):
             host = JournalHost(
                 self.world, log, run.history, run.options, None if shared_budget else self._ask, shared_budget
             )

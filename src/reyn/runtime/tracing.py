@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from reyn.journal.store import Store
 from reyn.journal.writer import Listener, RunLog
 
 
@@ -13,7 +14,7 @@ class Tracing:
         self._listeners = listeners
 
     @contextmanager
-    def following(self, log: RunLog) -> Iterator[None]:
+    def following(self, log: RunLog, store: Store) -> Iterator[None]:
         yield
 
     async def close(self) -> None:
