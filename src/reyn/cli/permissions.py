@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
+
 import click
 
 from reyn.cli import terminal
-from reyn.errors import GrantError, NotFoundError, SkillError
+from reyn.errors import GrantError, NotFoundError, SkillError, UsageError
 
 
 @click.group()
@@ -33,7 +35,7 @@ def list_permissions() -> None:
             try:
                 state = "granted" if grants.is_granted(project, skill, need) else "not granted"
             except GrantError as error:
-                state = str(error).split("\n")[0]
+                state = "denied in the settings" if str(error).endswith("denies") else "waits for `reyn trust`"
             rows.append((skill.name, need.text, state))
     if rows:
         terminal.table(("SKILL", "PERMISSION", "STATE"), rows)
@@ -49,17 +51,19 @@ def grant(skill: str) -> None:
     from reyn.runtime.project import Project
 
     project = Project()
-    texts = grants.grant(project, project.load(skill))
+    texts = grants.grant(project, loaded := project.load(skill))
     terminal.out(
         f"Granted to {skill}:" + "".join(f"\n  {text}" for text in texts) if texts else f"{skill} needs no grant."
     )
+    if loaded.spec.permissions.has_shell:
+        terminal.say("Each run of it still needs --allow-shell.")
 
 
 @permissions.command()
 @click.argument("skill")
 def revoke(skill: str) -> None:
     """Take back a skill's grant."""
-    from reyn.runtime import approvals
+    from reyn.runtime import approvals, grants
     from reyn.runtime.project import Project
 
     project = Project()
@@ -73,6 +77,11 @@ def revoke(skill: str) -> None:
     terminal.out(
         f"Revoked the grant of {skill}." if approvals.revoke(project.root, folder) else f"{skill} had no grant."
     )
+    with suppress(UsageError):
+        loaded = project.load(skill)
+        for need in grants.needs_of(project.root, loaded):
+            if grants.is_granted(project, loaded, need):
+                terminal.say(f"`permissions` in the settings still allows {need.text}")
 
 
 @click.command()

@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import asyncio
+import os
+import signal
+import subprocess
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 from reyn.jsonio import JsonObject
-from reyn.ops.context import DEFAULT_SECONDS, MAX_SECONDS, Context, OpError
+from reyn.ops.context import DEFAULT_SECONDS, MAX_SECONDS, Context, OpError, tail
+from reyn.ops.keeper import watched
 
-# Standard input is a lifeline: when the host closes it, or dies, a watcher kills the whole process group.
-_WATCHED = 'exec 3<&0 </dev/null; (read _ <&3; kill -9 0) >/dev/null 2>&1 & exec "$@" 3<&-'
-_DRAIN_SECONDS = 1
+_DRAIN_SECONDS = 5
 
 
 async def shell(context: Context, op: JsonObject) -> JsonObject:
@@ -25,7 +28,8 @@ async def run(context: Context, argv: Sequence[str], timeout: float | None) -> J
     await context.begin({})
     transport, child = await asyncio.get_running_loop().subprocess_exec(
         lambda: _Child(context.max_bytes),
-        *("/bin/sh", "-c", _WATCHED, "sh", *argv),
+        *watched(list(argv)),
+        stdin=subprocess.DEVNULL,
         cwd=context.zones.root,
         env=context.environment,
         start_new_session=True,
@@ -33,8 +37,9 @@ async def run(context: Context, argv: Sequence[str], timeout: float | None) -> J
     try:
         in_time, _ = await asyncio.wait([child.exited], timeout=seconds)
     finally:
-        if lifeline := transport.get_pipe_transport(0):
-            lifeline.close()
+        if not child.exited.done():
+            with suppress(ProcessLookupError):  # `terminate` polls first, and so can take the exit code from asyncio
+                os.kill(transport.get_pid(), signal.SIGTERM)
         await asyncio.wait([child.drained], timeout=_DRAIN_SECONDS)
         transport.close()
     code = transport.get_returncode()
@@ -47,10 +52,8 @@ async def run(context: Context, argv: Sequence[str], timeout: float | None) -> J
             "error": f"it ran past its time limit of {seconds:g} s, and was killed",
         }
     if code:
-        return result | {
-            "status": "error",
-            "error": f"it exited with {code}. {result['stderr'][-300:]}".strip(),
-        }
+        said = "" if len(child.output[1]) > context.max_bytes else tail(result["stderr"])
+        return result | {"status": "error", "error": f"it exited with {code}. {said}".strip()}
     return result
 
 
@@ -64,7 +67,7 @@ class _Child(asyncio.SubprocessProtocol):
         self.drained: asyncio.Future[None] = asyncio.Future()
 
     def pipe_data_received(self, fd: int, data: bytes | str) -> None:
-        # A few bytes over, so that the cut is seen and falls between characters.
+        # A few bytes over, so that the cut is seen and falls between characters. The rest is dropped.
         if len(kept := self.output[fd - 1]) < self.max_bytes + 4 and isinstance(data, bytes):
             kept += data
 

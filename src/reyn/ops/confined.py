@@ -11,36 +11,16 @@ from functools import cache
 
 from reyn.jsonio import JsonObject
 from reyn.ops import command
-from reyn.ops.context import Context, OpError
-from reyn.ops.zones import KEY_PROBE_BYTES, SETTINGS_NAMES, Denied
+from reyn.ops.claims import Claim, claimed
+from reyn.ops.context import Context, OpError, require_file
+from reyn.ops.zones import SETTINGS_NAMES, WORKSPACE, Denied, holds_key, resolve
 from reyn.skill.files import is_within
 
 _ISOLATE = ("--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL")
-_SYSTEM = (
-    "/usr",
-    "/bin",
-    "/sbin",
-    "/lib",
-    "/lib32",
-    "/lib64",
-    "/etc/alternatives",
-    "/etc/ld.so.cache",
-    "/etc/localtime",
-)
+_PROGRAMS = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64")
+_SYSTEM = (*_PROGRAMS, "/etc/alternatives", "/etc/ld.so.cache", "/etc/localtime")
 _FOR_NETWORK = ("/etc/resolv.conf", "/etc/hosts", "/etc/nsswitch.conf", "/etc/ssl/certs")
-_FRESH = (
-    "--proc",
-    "/proc",
-    "--dev",
-    "/dev",
-    "--tmpfs",
-    "/tmp",
-    "--setenv",
-    "HOME",
-    "/tmp",
-    "--unsetenv",
-    "TMPDIR",
-)
+_FRESH = ("--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp", "--setenv", "HOME", "/tmp", "--unsetenv", "TMPDIR")
 
 
 def _shared(paths: tuple[str, ...]) -> list[str]:
@@ -65,45 +45,45 @@ def obstacle() -> str | None:
 async def run(context: Context, op: JsonObject) -> JsonObject:
     if op.get("network") and not context.permissions.has_shell:
         raise Denied("`network` cannot be held to a list of hosts, so it needs the `shell` permission")
-    mounts = await asyncio.to_thread(_mounts, context, op)
+    zones = context.zones
+    words = [zones.locate(word) if word.startswith(WORKSPACE) else word for word in op["argv"]]
+    writable = [_writable(context, path) for path in op.get("write_paths", ())]
+    readable = [_readable(context, path, writable) for path in op.get("read_paths", ())]
     if reason := await asyncio.to_thread(obstacle):
         raise OpError(f"sandboxed_exec is refused: {reason}")
-    root = context.zones.root
     network = ["--share-net", *_shared(_FOR_NETWORK)] if op.get("network") else []
-    # The root's own folder is made read-only, or a stray write there would succeed and vanish.
-    argv = [
-        shutil.which("bwrap") or "bwrap",
-        *_ISOLATE,
-        *network,
-        *_shared(_SYSTEM),
-        *_FRESH,
-        "--tmpfs",
-        root,
-        *mounts,
-    ]
-    words = [context.zones.locate(word) if word.startswith("workspace:") else word for word in op["argv"]]
-    return await command.run(context, [*argv, "--remount-ro", root, "--chdir", root, "--", *words], op.get("timeout"))
+    claim = Claim([*readable, *writable], [path for path in writable if not os.path.isfile(path)])
+    async with claimed(context, claim) as context:
+        if any(resolve(zones.root, path) != path for path in (*readable, *writable)):
+            raise Denied("a listed path has become a link")
+        mounts = await asyncio.to_thread(_mounts, context, readable, writable)
+        options = [*_ISOLATE, *network, *_shared(_SYSTEM), *_FRESH, *mounts, "--chdir", zones.root]
+        return await command.run(context, [shutil.which("bwrap") or "bwrap", *options, "--", *words], op.get("timeout"))
 
 
-def _mounts(context: Context, op: JsonObject) -> list[str]:
+def _mounts(context: Context, readable: list[str], writable: list[str]) -> list[str]:
     zones = context.zones
-    readable = [_readable(context, path) for path in op.get("read_paths", ())]
-    writable = [_writable(context, path) for path in op.get("write_paths", ())]
+    for path in (*writable, *readable):
+        _make(context, path)
+    # What can be written stays so, though a path inside it is listed for reading too.
+    readable = [path for path in readable if not any(is_within(path, top) for top in writable)]
     binds = dict.fromkeys(readable, "--ro-bind") | dict.fromkeys(writable, "--bind")
     mounts = {path: [flag, path, path] for path, flag in binds.items()}
     for top in binds:
         for path, is_folder in _secrets_under(context, top) if not is_within(top, zones.workspace) else ():
             mounts.setdefault(path, ["--tmpfs", path] if is_folder else ["--ro-bind", "/dev/null", path])
+    # An empty, read-only root, or a stray write there would succeed and vanish.
+    if not any(is_within(zones.root, top) for top in binds) and zones.root not in ("/", "/tmp"):
+        mounts[zones.root] = ["--tmpfs", zones.root]
     # Outer ones first, so that what lies inside is mounted over them.
     words = [word for path in sorted(mounts) for word in mounts[path]]
-    return words + [word for path, how in mounts.items() if how[0] == "--tmpfs" for word in ("--remount-ro", path)]
+    empty = ["/", *(path for path, how in mounts.items() if how[0] == "--tmpfs")]
+    return words + [word for path in empty for word in ("--remount-ro", path)]
 
 
-def _readable(context: Context, path: str) -> str:
+def _readable(context: Context, path: str, writable: list[str]) -> str:
     located = context.zones.for_reading(path)
-    if located == context.zones.workspace:
-        os.makedirs(located, exist_ok=True)
-    if not os.path.exists(located):
+    if not os.path.exists(located) and located not in (context.zones.workspace, *writable):
         raise OpError(f"there is nothing at {path}")
     if not context.zones.may_read(located, as_tree=os.path.isdir(located)):
         raise Denied(f"{path} is a folder, and the skill may not read what is in it")
@@ -115,15 +95,22 @@ def _writable(context: Context, path: str) -> str:
     located = zones.for_writing(path)
     if any(is_within(own, located) for own in (*zones.settings, *zones.state, zones.root)):
         raise Denied(f"{path} holds Reyn's own settings or state; name a folder inside it")
-    is_tree = zones.may_write(located, as_tree=True)
-    if os.path.isdir(located) and not is_tree:
+    if os.path.isdir(located) and not zones.may_write(located, as_tree=True):
         raise Denied(f"{path} is a folder, and the skill may not write what is in it")
-    if not os.path.exists(located):  # only what exists can be mounted
-        is_file = not is_tree or (bool(os.path.splitext(located)[1]) and located != zones.workspace)
-        os.makedirs(os.path.dirname(located) if is_file else located, exist_ok=True)
-        if is_file:
-            open(located, "a").close()
     return located
+
+
+def _make(context: Context, located: str) -> None:
+    """Only what exists can be mounted. A name with an extension becomes a file."""
+    if os.path.exists(located):
+        if not os.path.isdir(located):  # a socket would be a way out
+            require_file(located, context.zones.shown(located))
+        return
+    has_extension = bool(os.path.splitext(located)[1]) and located != context.zones.workspace
+    is_file = has_extension or not context.zones.may_write(located, as_tree=True)
+    os.makedirs(os.path.dirname(located) if is_file else located, exist_ok=True)
+    if is_file:
+        open(located, "a").close()
 
 
 def _secrets_under(context: Context, top: str) -> Iterator[tuple[str, bool]]:
@@ -146,7 +133,4 @@ def _secrets_under(context: Context, top: str) -> Iterator[tuple[str, bool]]:
 
 
 def _holds_key(context: Context, path: str) -> bool:
-    if not os.access(path, os.R_OK):
-        return False
-    with open(path, "rb") as file:
-        return context.zones.hides(path, file.read(KEY_PROBE_BYTES))
+    return context.zones.may_hide(path) and holds_key(path)

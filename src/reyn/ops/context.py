@@ -54,6 +54,11 @@ class Context(Struct, frozen=True):
         return {field: result} | ({"truncated": True} if len(result) < len(text) else {})
 
 
+def tail(text: str, width: int = 500) -> str:
+    """The last whole lines. A cut within one could halve a key, which would then pass the redaction."""
+    return (text if len(text) <= width else text[-width:].partition("\n")[2]).strip()
+
+
 def require_file(located: str, shown: str) -> None:
     """A pipe or a device would hang a read, and a folder needs another op."""
     if not stat.S_ISREG(os.stat(located).st_mode):

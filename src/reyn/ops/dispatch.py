@@ -6,6 +6,7 @@ from collections.abc import Awaitable
 from importlib import import_module
 
 from reyn.jsonio import JsonObject
+from reyn.ops.claims import Claim, claimed
 from reyn.ops.context import Context, OpError
 from reyn.ops.zones import Denied
 from reyn.skill.op_table import entry_for
@@ -16,7 +17,11 @@ async def dispatch(context: Context, request: JsonObject) -> JsonObject:
     if not op.is_declared(context.permissions):
         return {"status": "denied", "error": f"the skill's `permissions` do not declare {op.kind}"}
     module, function = op.handler.split(".")
-    return await with_status(getattr(import_module(f"reyn.ops.{module}"), function)(context, request))
+    handler = getattr(import_module(f"reyn.ops.{module}"), function)
+    if op.kind not in ("file", "lint"):
+        return await with_status(handler(context, request))
+    async with claimed(context, Claim()) as context:
+        return await with_status(handler(context, request))
 
 
 async def with_status(work: Awaitable[JsonObject]) -> JsonObject:
@@ -26,6 +31,8 @@ async def with_status(work: Awaitable[JsonObject]) -> JsonObject:
         return {"status": "denied", "error": str(error)}
     except OpError as error:
         return {"status": "error", "error": str(error)}
+    except RecursionError:
+        return {"status": "error", "error": "the folders are nested too deeply"}
     except UnicodeDecodeError:
         return {"status": "error", "error": "the file is not UTF-8 text; save it as UTF-8"}
     except OSError as error:

@@ -6,10 +6,11 @@ import asyncio
 import codecs
 import hashlib
 import os
-import re
+from bisect import bisect_left
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from functools import partial
+from itertools import accumulate
 from weakref import WeakValueDictionary
 
 from reyn import limits
@@ -28,8 +29,8 @@ async def read(context: Context, op: JsonObject) -> JsonObject:
 def _read(context: Context, op: JsonObject) -> JsonObject:
     located = context.zones.for_reading(op["path"])
     require_file(located, op["path"])
-    first = op.get("offset", 0)
-    end = first + op.get("limit", float("inf"))
+    first = int(op.get("offset", 0))
+    end = first + int(op["limit"]) if "limit" in op else float("inf")
     line, size, kept = 0, 0, []
     with open(located, encoding="utf-8-sig") as file:
         if context.zones.hides(located, os.pread(file.fileno(), KEY_PROBE_BYTES, 0)):
@@ -51,8 +52,10 @@ def _read(context: Context, op: JsonObject) -> JsonObject:
 async def change(context: Context, op: JsonObject) -> JsonObject:
     """A write, an edit or a delete."""
     located = context.zones.for_writing(op["path"])
-    if op["op"] == "delete" and os.path.islink(os.path.join(context.zones.root, op["path"])):
+    if op["op"] == "delete" and os.path.islink(context.zones.as_written(op["path"])):
         raise OpError(f"{op['path']} is a link; name the file that it leads to")
+    if op["path"].endswith("/") or located == context.zones.workspace:
+        raise OpError(f"{op['path']} is a folder; name a file in it")
     async with _turn_at(located):
         before, after = await asyncio.to_thread(_versions, located, op)
         plan = {
@@ -120,15 +123,30 @@ def _with_line_ends_of(model: bytes | None, text: str) -> bytes:
 
 def _edited(before: bytes, op: JsonObject) -> bytes:
     before.decode()  # new text in UTF-8 would spoil a file in any other encoding
-    old = re.compile(rb"\r?\n".join(map(re.escape, re.split(rb"\r?\n", op["old_string"].encode()))))
-    new, pieces = _with_line_ends_of(before, op["new_string"]), old.split(before)
+    new, pieces = _with_line_ends_of(before, op["new_string"]), _split(before, op["old_string"].encode())
     if (count := len(pieces) - 1) == 0:
         raise OpError(f"old_string is not in {op['path']}; read the file and copy the text exactly")
     if count > 1 and not op.get("replace_all"):
         raise OpError(f"old_string occurs {count} times in {op['path']}; give more of it, or set replace_all")
-    if len(before) + count * (len(new) - len(op["old_string"])) > limits.VALUE_BYTES:
+    if sum(map(len, pieces)) + count * len(new) > limits.VALUE_BYTES:
         raise OpError(f"the result would be larger than {limits.VALUE_BYTES // limits.MIB} MiB")
     return new.join(pieces)
+
+
+def _split(content: bytes, separator: bytes) -> list[bytes]:
+    """A line end in `separator` matches either kind, and the pieces keep theirs."""
+    separator = separator.replace(b"\r\n", b"\n")
+    if b"\n" not in separator or b"\r\n" not in content:
+        return content.split(separator)
+    lines = content.split(b"\r\n")
+    # Where a CR was taken out, counted in the text without them.
+    dropped = [end - 1 for end in accumulate(len(line) + 1 for line in lines[:-1])]
+    pieces, start = [], 0
+    for piece in b"\n".join(lines).split(separator):
+        end = start + len(piece)
+        pieces.append(content[start + bisect_left(dropped, start) : end + bisect_left(dropped, end)])
+        start = end + len(separator)
+    return pieces
 
 
 def _put(plan: JsonObject, content: bytes | None) -> None:

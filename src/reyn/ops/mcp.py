@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import asyncio
+import logging
+import os
 import tempfile
 from collections.abc import Mapping
 from contextlib import AsyncExitStack
@@ -12,15 +14,21 @@ import httpx2
 from mcp import Client, StdioServerParameters
 from mcp.client.stdio import stdio_client
 from mcp.client.streamable_http import streamable_http_client
-from mcp.types import TextContent
+from mcp.types import ContentBlock, EmbeddedResource, TextContent, TextResourceContents
 
-from reyn import jsonio
+from reyn import jsonio, limits
 from reyn.jsonio import JsonObject
-from reyn.ops.context import Context, OpError
+from reyn.ops.context import Context, OpError, tail
+from reyn.ops.keeper import watched
 from reyn.ops.mcp_settings import McpServer
 from reyn.ops.zones import Denied
 
 _MAX_TOOLS = 500
+_LOG_TAIL_BYTES = 2000
+
+# With no handler, Python prints the SDK's log: a traceback for each stray line from a server, keys included.
+for _name in ("mcp", "client"):
+    logging.getLogger(_name).addHandler(logging.NullHandler())
 
 
 class Servers:
@@ -45,24 +53,31 @@ class Servers:
 
     async def _hold(self, server: McpServer, opened: asyncio.Future[Client | str]) -> None:
         # The SDK's connection must be closed by the task that opened it.
-        with tempfile.TemporaryFile("w+", errors="replace") as log:
+        with tempfile.TemporaryFile("w") as log:
             try:
                 async with AsyncExitStack() as stack:
                     opened.set_result(await self._connect(server, stack, log))
                     await asyncio.Future()
             except Exception as error:
-                log.seek(0)
                 if not opened.done():
-                    opened.set_result(f"{_reason(error)} {log.read()[-500:]}".strip())
+                    start = max(0, os.fstat(log.fileno()).st_size - _LOG_TAIL_BYTES)
+                    said = os.pread(log.fileno(), _LOG_TAIL_BYTES, start).decode(errors="replace")
+                    opened.set_result(f"{_reason(error)} {tail(said)}".strip())
 
     async def _connect(self, server: McpServer, stack: AsyncExitStack, log: TextIO) -> Client:
         if server.command:
-            launch = StdioServerParameters(command=server.command, args=server.args, env=server.env, cwd=self._root)
-            transport = stdio_client(launch, log)
+            keeper, *words = watched([server.command, *server.args])
+            transport = stdio_client(
+                StdioServerParameters(command=keeper, args=words, env=server.env, cwd=self._root), log
+            )
         else:
             http = await stack.enter_async_context(httpx2.AsyncClient(headers=server.headers, timeout=server.timeout))
-            transport = streamable_http_client(server.url or "", http_client=http)
-        return await stack.enter_async_context(Client(transport, read_timeout_seconds=server.timeout))
+            transport = streamable_http_client(
+                server.url or "", http_client=http, max_sse_event_size=limits.VALUE_BYTES
+            )
+        # Only a result's text is used, and a failed check would call an effect that happened an error.
+        client = Client(transport, read_timeout_seconds=server.timeout, validate_tool_results=False)
+        return await stack.enter_async_context(client)
 
     async def tools(self, name: str) -> list[JsonObject]:
         client, cursor = await self.client(name), None
@@ -84,8 +99,8 @@ class Servers:
             ]
             if not (cursor := page.next_cursor) or len(tools) > _MAX_TOOLS:
                 break
-        if cursor or len(tools) > _MAX_TOOLS:
-            raise OpError(f"the MCP server `{name}` has more than {_MAX_TOOLS} tools")
+        if cursor or len(tools) > _MAX_TOOLS or len(jsonio.encode(tools)) > limits.MIB:
+            raise OpError(f"the MCP server `{name}` lists more than {_MAX_TOOLS} tools, or more than 1 MiB of them")
         return tools
 
     async def drop(self, name: str) -> None:
@@ -110,10 +125,15 @@ async def call_tool(context: Context, op: JsonObject) -> JsonObject:
         if "closed" in (reason := _reason(error)).lower():
             await servers.drop(name)
         raise OpError(f"the call failed, and may or may not have taken effect: {reason}") from None
-    blocks = [block.text if isinstance(block, TextContent) else f"[{block.type}]" for block in result.content]
-    text = "\n".join(blocks) or ("" if result.structured_content is None else jsonio.dumps(result.structured_content))
+    text = "\n".join(map(_text_of, result.content))
+    text = text or ("" if result.structured_content is None else jsonio.dumps(result.structured_content))
     outcome = context.fitted("content", text)
-    return outcome | {"status": "error", "error": text[:500] or "the tool failed"} if result.is_error else outcome
+    return outcome | {"status": "error", "error": tail(text) or "the tool failed"} if result.is_error else outcome
+
+
+def _text_of(block: ContentBlock) -> str:
+    held = block.resource if isinstance(block, EmbeddedResource) else block
+    return held.text if isinstance(held, TextContent | TextResourceContents) else f"[{block.type}]"
 
 
 def _reason(error: BaseException) -> str:

@@ -8,38 +8,54 @@ import os
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from fnmatch import fnmatchcase
+from fnmatch import translate
+from functools import lru_cache
 from typing import Any
 
 from reyn import jsonio, limits
 from reyn.jsonio import Json, JsonObject
 from reyn.ops.context import Context, OpError
-from reyn.ops.zones import KEY_PROBE_BYTES, WORKSPACE
+from reyn.ops.zones import KEY_PROBE_BYTES, MAX_PATH_LENGTH, WORKSPACE, resolve
 
 MODEL_MATCHES = 200
 _LINE_WIDTH = 500
 _MAX_ALTERNATIVES = 64
+# Bytes times the size of the compiled pattern: what one search may cost before the clock is read again.
+_SEARCH_WORK = 1 << 28
 _NOT_UNICODE = re.compile("[\ud800-\udfff]")
 _BRACES = re.compile(r"\{([^{}]*,[^{}]*)\}")
 
 # What is left to match of a glob, a part for each level of folders.
 Pattern = tuple[str, ...]
+Patterns = frozenset[Pattern]
 
 
 async def glob(context: Context, op: JsonObject) -> JsonObject:
     if "pattern" not in op and "path" not in op:
         raise OpError("glob needs a pattern")
     folder, pattern = (op.get("path", "."), op["pattern"]) if "pattern" in op else (".", op["path"])
-    if not re.search(r"[*?[{]", pattern) and os.path.isdir(context.zones.locate(os.path.join(folder, pattern))):
-        pattern = os.path.join(pattern, "*")
-    return await asyncio.to_thread(_collect, context, op, map(context.zones.shown, _files(context, folder, pattern)))
+    files: Iterable[str] = _files(context, folder, pattern)
+    if not re.search(r"[*?[{]", pattern):
+        located = context.zones.for_reading(start := _joined(folder, pattern))
+        files = _files(context, start, "*") if os.path.isdir(located) else filter(os.path.isfile, [located])
+    return await asyncio.to_thread(_collect, context, op, map(context.zones.shown, files))
+
+
+def _joined(folder: str, path: str) -> str:
+    return path if path.startswith((WORKSPACE, "~/")) or path == "~" else os.path.join(folder, path)
+
+
+def _require_short(pattern: str) -> None:
+    if len(pattern) > MAX_PATH_LENGTH:
+        raise OpError(f"the pattern is longer than {MAX_PATH_LENGTH} characters")
 
 
 async def grep(context: Context, op: JsonObject) -> JsonObject:
     import re2  # it runs in linear time, whatever pattern a model writes
 
+    _require_short(op["pattern"])
     options = re2.Options()
-    options.log_errors, options.never_nl = False, True
+    options.log_errors, options.never_nl, options.never_capture = False, True, True
     try:
         regex = re2.compile(b"(?m)" + op["pattern"].encode(), options)
     except re2.error as error:
@@ -66,20 +82,38 @@ def _collect(context: Context, op: JsonObject, found: Iterable[Json]) -> JsonObj
     return {"matches": matches, "count": len(matches)}
 
 
-def _lines(context: Context, located: str, regex: Any, too_large: list[str]) -> Iterator[JsonObject]:
-    try:
-        with open(located, "rb", buffering=0) as file:
+def _searchable(context: Context, located: str, too_large: list[str]) -> bytes:
+    """Nothing, for a file that is binary, a key, too large, gone since it was listed, or not ours to read."""
+    with suppress(OSError), open(located, "rb", buffering=0) as file:
+        content = file.read(KEY_PROBE_BYTES)
+        if b"\0" in content or context.zones.hides(located, content):
+            return b""
+        if len(content) == KEY_PROBE_BYTES:
             if os.fstat(file.fileno()).st_size > limits.VALUE_BYTES:
-                too_large += [] if b"\0" in file.read(KEY_PROBE_BYTES) else [context.zones.shown(located)]
-                return
-            content = file.read().removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n")
-    except OSError:  # gone since it was listed, or not ours to read
-        return
-    if b"\0" in content[:KEY_PROBE_BYTES] or context.zones.hides(located, content):
-        return
-    number, counted, position = 1, 0, 0
-    while position < len(content) and (match := regex.search(content, position)):
+                too_large.append(context.zones.shown(located))
+                return b""
+            content += file.read()
+        content = content.removeprefix(codecs.BOM_UTF8)
+        return content.replace(b"\r\n", b"\n") if b"\r" in content else content
+    return b""
+
+
+def _search(context: Context, regex: Any, content: bytes, position: int) -> Any:
+    """In windows, since one search cannot be stopped. They overlap where they cut a line."""
+    window = max(1 << 13, _SEARCH_WORK // regex.programsize)
+    while position < len(content):
         context.check_time()
+        end = position + window
+        if (match := regex.search(content, position, end)) or end >= len(content):
+            return match
+        position = max(content.rfind(b"\n", position, end) + 1, position + window // 2)
+    return None
+
+
+def _lines(context: Context, located: str, regex: Any, too_large: list[str]) -> Iterator[JsonObject]:
+    content = _searchable(context, located, too_large)
+    number, counted, position = 1, 0, 0
+    while match := _search(context, regex, content, position):
         start = content.rfind(b"\n", 0, match.start()) + 1
         if start == len(content):
             return
@@ -92,17 +126,18 @@ def _lines(context: Context, located: str, regex: Any, too_large: list[str]) -> 
 
 
 def _files(context: Context, folder: str, pattern: str) -> Iterator[str]:
+    _require_short(pattern)
     # The part before the first wildcard is a path like any other, and is judged as one.
     fixed = re.match(rf"({WORKSPACE})?([^*?[{{]*/)?", pattern)
     prefix = fixed[0] if fixed else ""
-    start = prefix if prefix.startswith((WORKSPACE, "~")) else os.path.join(folder, prefix)
+    start = _joined(folder, prefix)
     located = context.zones.for_reading(start)
     if not os.path.isdir(located):
         if located == context.zones.workspace or (prefix and not os.path.exists(located)):
             return
         raise OpError(f"there is no folder {start}")
     patterns = {tuple(filter(None, each.split("/"))) for each in _alternatives(pattern.removeprefix(prefix))}
-    yield from _walk(context, located, patterns)
+    yield from _walk(context, located, frozenset(patterns))
 
 
 def _alternatives(pattern: str) -> list[str]:
@@ -118,22 +153,42 @@ def _alternatives(pattern: str) -> list[str]:
     return done
 
 
-def _walk(context: Context, folder: str, patterns: set[Pattern]) -> Iterator[str]:
+@lru_cache(maxsize=256)
+def _level(patterns: Patterns) -> tuple[re.Pattern[str], list[tuple[re.Pattern[str], Pattern]]]:
+    """What a file in one folder must match; and for its folders, each name with what is then left to match."""
+    patterns |= {pattern[1:] for pattern in patterns if pattern[:1] == ("**",)}
+    files = "|".join(translate(pattern[0]) for pattern in patterns if len(pattern) == 1)
+    folders = [
+        (re.compile(translate(pattern[0])), rest)
+        for pattern in patterns
+        if (rest := pattern if pattern[:1] == ("**",) else pattern[1:])
+    ]
+    return re.compile(files or "(?!)"), folders
+
+
+def _walk(context: Context, folder: str, patterns: Patterns) -> Iterator[str]:
     """Sorted, and never into a linked folder, which could loop."""
-    patterns = patterns | {pattern[1:] for pattern in patterns if pattern[:1] == ("**",)}
-    entries = []
+    context.check_time()
+    zones, (file_names, folder_names), entries = context.zones, _level(patterns), []
     with suppress(OSError), os.scandir(folder) as listing:
         entries = sorted(listing, key=lambda entry: entry.name)
-    for entry in entries:
-        context.check_time()
+    is_open = zones.may_read(folder, as_tree=True)
+
+    def is_readable(entry: os.DirEntry[str]) -> bool:
         if _NOT_UNICODE.search(entry.name):  # JSON has no way to name it
-            continue
-        matched = [pattern for pattern in patterns if pattern and fnmatchcase(entry.name, pattern[0])]
+            return False
+        if entry.is_symlink() and not zones.may_read(resolve(zones.root, entry.path)):
+            return False
+        return (is_open and zones.is_plain(entry.path, entry.name)) or zones.may_read(entry.path)
+
+    for entry in entries:
         if entry.is_dir(follow_symlinks=False):
-            deeper = {pattern if pattern[0] == "**" else pattern[1:] for pattern in matched} - {()}
-            if deeper and context.zones.may_read(entry.path):
+            deeper = frozenset(rest for name, rest in folder_names if name.match(entry.name))
+            if deeper and is_readable(entry):
                 yield from _walk(context, entry.path, deeper)
-        elif any(len(pattern) == 1 for pattern in matched) and entry.is_file():
-            target = os.path.realpath(entry.path) if entry.is_symlink() else entry.path
-            if all(map(context.zones.may_read, {entry.path, target})):
-                yield entry.path
+        elif file_names.match(entry.name) and _is_file(entry) and is_readable(entry):
+            yield entry.path
+
+
+def _is_file(entry: os.DirEntry[str]) -> bool:
+    return os.path.isfile(entry) if entry.is_symlink() else entry.is_file()  # the latter raises at a loop

@@ -19,6 +19,8 @@ from reyn.ops.zones import Denied
 
 _MAX_REDIRECTS = 10
 _MAX_DOWNLOAD = 10_000_000
+_HTML_PIECE = 1 << 18
+_NAT64 = ipaddress.ip_network("64:ff9b::/96")
 _TEXT_TYPE = re.compile(r"^text/|json|xml|yaml|javascript|octet-stream")
 
 
@@ -55,7 +57,7 @@ def _admit(url: URL, declared: list[str]) -> bool:
     """Whether only a wildcard covers the address. Raises Denied if nothing does."""
     if url.scheme not in ("http", "https") or not url.host:
         raise Denied(f"{url} is not an http or https address")
-    host, patterns = url.host.lower().rstrip("."), [entry.lower() for entry in declared]
+    host, patterns = url.host.lower().rstrip("."), [re.sub(r"^https?://|/$", "", entry.lower()) for entry in declared]
     bracketed = f"[{host}]" if ":" in host else host
     if {host, url.raw_host, bracketed, f"{bracketed}:{url.port}"} & set(patterns):
         return False
@@ -71,8 +73,9 @@ def _require_public(host: str) -> None:
         address = ipaddress.ip_address(host)
     except ValueError:  # such as 2130706433, which the system reads as 127.0.0.1
         raise Denied(f"{host} is not a usual way to write an address") from None
-    address = getattr(address, "ipv4_mapped", None) or address
-    if not address.is_global or address.is_multicast:
+    if address in _NAT64 or getattr(address, "ipv4_mapped", None):
+        address = ipaddress.IPv4Address(address.packed[-4:])
+    if not address.is_global or address.is_multicast or address.is_reserved or getattr(address, "is_site_local", False):
         raise Denied(f"{host} is a loopback or private address, which a wildcard never covers")
 
 
@@ -89,24 +92,28 @@ class _PublicOnly(aiohttp.ThreadedResolver):
 
 
 async def _result(context: Context, response: aiohttp.ClientResponse, max_length: int | None) -> JsonObject:
-    if not _TEXT_TYPE.search(response.content_type):
-        raise OpError(f"the page is {response.content_type}, not text")
-    body = bytearray()
-    while len(body) <= _MAX_DOWNLOAD and (chunk := await response.content.read(1 << 16)):
+    result: JsonObject = {"status_code": response.status}
+    is_text, is_html = bool(_TEXT_TYPE.search(response.content_type)), "html" in response.content_type
+    most, body = _MAX_DOWNLOAD if is_html else 2 * context.max_bytes, bytearray()
+    while is_text and len(body) <= most and (chunk := await response.content.read(1 << 16)):
         body += chunk
-    text = body.decode(response.charset or "utf-8-sig", errors="replace")
-    if "html" in response.content_type:
-        text = await asyncio.to_thread(_text_of, text)
-    result = {"status_code": response.status} | context.fitted("content", text, max_length and int(max_length))
-    if len(body) > _MAX_DOWNLOAD:
+    text = body.decode(response.charset or "utf-8", errors="replace").removeprefix("\ufeff")
+    if not is_text or "\0" in text:
+        return result | {"status": "error", "error": f"the page is {response.content_type}, and not text"}
+    if is_html:
+        text = await asyncio.to_thread(_text_of, context, text)
+    result |= context.fitted("content", text, max_length and int(max_length))
+    if len(body) > most:
         result["truncated"] = True
     return result if response.ok else result | {"status": "error", "error": f"the server answered {response.status}"}
 
 
-def _text_of(html: str) -> str:
-    reader = _TextReader()
-    reader.feed(html)
-    reader.close()
+def _text_of(context: Context, html: str) -> str:
+    # The parser raises at a `<![` that it does not know, and its `close` is quadratic in tags that never end.
+    html, reader = html.replace("<![", "<!") + "<br>", _TextReader()
+    for start in range(0, len(html), _HTML_PIECE):
+        context.check_time()
+        reader.feed(html[start : start + _HTML_PIECE])
     return re.sub(r"\n\s*\n", "\n\n", "".join(reader.parts)).strip()
 
 

@@ -12,6 +12,7 @@ from reyn.ops import zones
 from reyn.runtime import approvals
 from reyn.runtime.options import Options
 from reyn.runtime.project import Project
+from reyn.runtime.settings import USER_FILE
 from reyn.sandbox.policy import confinement
 from reyn.skill import lookup
 from reyn.skill.files import DiskFiles, is_within
@@ -26,19 +27,28 @@ class Need(NamedTuple):
 
 def needs_of(root: str, skill: Skill) -> list[Need]:
     """What the skill declares beyond the free zones. Paths are resolved, so a changed link voids a grant."""
+    return _needs(root, skill, zones.places_of(root, skill.spec.permissions))
+
+
+def _needs(root: str, skill: Skill, places: list[zones.Place]) -> list[Need]:
     permissions, needs = skill.spec.permissions, []
-    for kind, entries in (("file.read", permissions.file_read), ("file.write", permissions.file_write)):
-        for entry in entries:
-            path = zones.resolve(root, entry.path)
-            if entry.path.startswith(zones.WORKSPACE) or (kind == "file.read" and zones.is_free(root, path)):
-                continue
+    for kind, path, is_recursive in places:
+        if kind == "file.write" or not zones.is_free(root, path):
             # Git runs what is written to its own folder.
-            inside = is_within(path, root) and not zones.holds_home(root) and "/.git/" not in f"{path}/"
-            needs.append(Need(kind, f"{kind} {path}" + "/**" * (entry.scope == "recursive"), not inside))
-    needs += [Need("web.fetch", f"web.fetch {host}", True) for host in permissions.web_fetch]
-    needs += [Need("mcp", f"mcp {server}", True) for server in permissions.mcp]
+            inside = is_within(path, root) and not zones.holds_home(root) and "/.git/" not in f"{path.lower()}/"
+            needs.append(Need(kind, f"{kind} {_plain(path)}" + "/**" * is_recursive, not inside))
+    # These could carry a credential away, so their grant lapses when the skill asks for another.
+    credentials = ", ".join(map(_plain, sorted(skill.spec.required_credentials)))
+    given = f" (with {credentials})" if credentials else ""
+    needs += [Need("web.fetch", f"web.fetch {_plain(host)}{given}", True) for host in permissions.web_fetch]
+    needs += [Need("mcp", f"mcp {_plain(server)}{given}", True) for server in permissions.mcp]
     # A project may allow the shell by itself, since the user must still pass --allow-shell.
-    return needs + [Need("shell", "shell", False)] * permissions.has_shell
+    return needs + [Need("shell", f"shell{given}", False)] * permissions.has_shell
+
+
+def _plain(name: str) -> str:
+    """One line, so that a name cannot pose as a part of the prompt."""
+    return name if name.isprintable() else ascii(name)
 
 
 def is_granted(project: Project, skill: Skill, need: Need) -> bool:
@@ -50,7 +60,9 @@ def is_granted(project: Project, skill: Skill, need: Need) -> bool:
         raise GrantError(f"`{skill.name}` needs {need.text}, which {origin.file}:{origin.line} denies")
     if in_force and (by_user or (by_user is None and not need.reaches_out) or project.is_trusted()):
         return True
-    return by_user is not False and need.text in approvals.grants(project.root).get(skill.folder, ())
+    if by_user is False:
+        raise GrantError(f"`{skill.name}` needs {need.text}, which {USER_FILE} denies")
+    return need.text in approvals.grants(project.root).get(skill.folder, ())
 
 
 def grant(project: Project, skill: Skill) -> list[str]:
@@ -65,11 +77,16 @@ def settle(project: Project, skills: Iterable[Skill], options: Options, may_prom
     for skill in skills:
         missing += _missing_flags(skill, options)
         _check_environment(project, skill)
-        if not (needs := [need for need in needs_of(project.root, skill) if not is_granted(project, skill, need)]):
-            continue
+        places = zones.places_of(project.root, skill.spec.permissions)
+        declared = _needs(project.root, skill, places)
+        needs = [need for need in declared if not is_granted(project, skill, need)]
         listed = "".join(f"\n  {need.text}" for need in needs)
-        if may_prompt and project.confirm and project.confirm(f"`{skill.name}` asks for:{listed}\nGrant this?"):
-            grant(project, skill)
+        question = f"`{_plain(skill.name)}` asks for:{listed}\nGrant this?"
+        if needs and may_prompt and project.confirm and project.confirm(question):
+            approvals.grant(project.root, skill.folder, [need.text for need in declared])
+            needs = []
+        if not needs:
+            zones.pin(project.root, skill.spec.permissions, places)
             continue
         cure = f"to allow this, run: reyn permissions grant {shlex.quote(_name_to_type(project, skill))}"
         if any(project.settings.permissions.says(need.kind) for need in needs):
