@@ -65,13 +65,24 @@ def test_odd_paths_fail_the_op_and_not_the_run(app):
     app.put("out/latin", b"caf\xe9")
     os.mkfifo(app.root / "out/pipe")
     (app.root / "out/loop").symlink_to("loop")
-    places = ["out", "out/pipe", "out/loop", "out/blob/x", "out/" + "n" * 300, "a/" * 50_000, "a\0", "workspace:"]
+    (app.root / "odd").symlink_to(app.put(os.fsdecode(b"caf\xe9"), "a"))
+    places = [
+        "odd",
+        "out",
+        "out/pipe",
+        "out/loop",
+        "out/blob/x",
+        "out/" + "n" * 300,
+        "a/" * 50_000,
+        "a\0",
+        "workspace:",
+    ]
     ops = [file("read", path) for path in (*places, "out/blob", "out/latin", "~nobody-here/x", " ")]
     ops += [file("write", path, content="x") for path in (*places, "out/new/")]
     ops += [file("delete", path) for path in (*places, "out/absent")]
     ops += [edit("out/latin", "caf", "x"), grep("("), grep("(a)\\1"), grep("a" * 5000), grep("a", path="out/pipe")]
     ops += [glob("{a,b}" * 10), glob("*" * 5000), glob("*", path="absent"), {"kind": "file", "op": "glob"}]
-    results = tried(app, *ops)
+    results = tried(app, *ops, glob("odd"), grep("a", path="odd"))
     assert [result for result in results if result["status"] == "ok" or not result["error"]] == []
     assert sorted(os.listdir(app.root / "out")) == ["blob", "latin", "loop", "pipe"]
 
@@ -188,6 +199,15 @@ def test_grep(app):
     assert (len(long["text"]), "needle" in long["text"], long["truncated"]) == (500, True, True)
     assert (across["count"], slow["count"], cut["count"], cut["truncated"]) == (0, 0, 200, True)
     assert [each["line"] for each in far["matches"]] == [300_001]
+
+
+def test_a_signal_stops_a_slow_search(app, llm):
+    offering(app, "file")
+    app.put("big", "a" * 30_000_000)
+    llm.will(acts(grep("(.{900})+b", path="big")))
+    with app.running(when=lambda: llm.frames and app.events("llm_called")) as process:
+        process.terminate()
+        assert process.wait(30) == 130
 
 
 def test_lint(app):

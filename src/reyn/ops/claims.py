@@ -9,7 +9,7 @@ from contextlib import asynccontextmanager
 from typing import NamedTuple
 from weakref import WeakValueDictionary
 
-from msgspec.structs import replace
+from msgspec.structs import force_setattr, replace
 
 from reyn.ops.context import Context
 from reyn.skill.files import is_within
@@ -40,8 +40,10 @@ async def claimed(context: Context, claim: Claim) -> AsyncIterator[Context]:
     while ends := [end for end, other in held.items() if claim.is_at_risk_from(other) or other.is_at_risk_from(claim)]:
         await ends[0].wait()
     held[end := asyncio.Event()] = claim
+    context = replace(context, deadline=context.deadline + time.monotonic() - began)
     try:
-        yield replace(context, deadline=context.deadline + time.monotonic() - began)
+        yield context
     finally:
+        force_setattr(context, "deadline", 0.0)  # stops a cancelled op's thread, which would hold up the exit
         del held[end]
         end.set()

@@ -15,14 +15,13 @@ from typing import Any
 from reyn import jsonio, limits
 from reyn.jsonio import Json, JsonObject
 from reyn.ops.context import Context, OpError
-from reyn.ops.zones import KEY_PROBE_BYTES, MAX_PATH_LENGTH, WORKSPACE, resolve
+from reyn.ops.zones import KEY_PROBE_BYTES, MAX_PATH_LENGTH, NOT_UNICODE, WORKSPACE, resolve
 
 MODEL_MATCHES = 200
 _LINE_WIDTH = 500
 _MAX_ALTERNATIVES = 64
 # Bytes times the size of the compiled pattern: what one search may cost before the clock is read again.
 _SEARCH_WORK = 1 << 28
-_NOT_UNICODE = re.compile("[\ud800-\udfff]")
 _BRACES = re.compile(r"\{([^{}]*,[^{}]*)\}")
 
 # What is left to match of a glob, a part for each level of folders.
@@ -175,7 +174,7 @@ def _walk(context: Context, folder: str, patterns: Patterns) -> Iterator[str]:
     is_open = zones.may_read(folder, as_tree=True)
 
     def is_readable(entry: os.DirEntry[str]) -> bool:
-        if _NOT_UNICODE.search(entry.name):  # JSON has no way to name it
+        if NOT_UNICODE.search(entry.name):
             return False
         if entry.is_symlink() and not zones.may_read(resolve(zones.root, entry.path)):
             return False

@@ -19,6 +19,7 @@ _SECRET_NAME = re.compile(
     re.IGNORECASE,
 )
 _PRIVATE_KEY = re.compile(rb"-----BEGIN [A-Z ]*PRIVATE KEY( BLOCK)?-----(\r?\n|\\n)")
+NOT_UNICODE = re.compile("[\ud800-\udfff]")  # JSON has no way to name such a file
 KEY_PROBE_BYTES = 1 << 15
 MAX_PATH_LENGTH = 4096
 _MAX_LINKS = 40
@@ -112,6 +113,8 @@ class Zones:
         located = resolve(self.root, self.as_written(path))
         if path.startswith(WORKSPACE) and not is_within(located, self.workspace):
             raise Denied(f"{path} leads out of the workspace")
+        if NOT_UNICODE.search(located.removeprefix(self.root)):
+            raise Denied(f"{path} leads to a name that is not UTF-8; rename that")
         return located
 
     def as_written(self, path: str) -> str:
