@@ -235,3 +235,9 @@ def test_no_value_in_any_place_crashes_the_loader(app):
         app.put(f"{folder}/code.py", "def f(a): pass")
     refused = {place.split("/")[2] for place, _ in problems(app)}
     assert len(everywhere) < len(refused) < len(everywhere) * 2
+
+
+def test_a_module_that_links_to_a_hidden_file_is_refused(app):
+    app.skill(code="def f(a): return 1", post=[{"type": "python", "module": "code", "function": "f", "into": "n"}])
+    (app.root / "reyn/project/main/keys.py").symlink_to(app.put(".env", "TOKEN = 'hush'"))
+    app.run().exits(2, "keys.py:1", "hidden file")

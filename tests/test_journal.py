@@ -150,3 +150,17 @@ def test_progress_is_live_on_a_terminal_and_plain_in_a_pipe(app, llm):
     assert json.loads(app.reyn("run", "main", "x", "--events").err.splitlines()[0])["kind"] == "workflow_started"
     screen = pexpect.run(f"{REYN} run main x", cwd=os.fspath(app.root), env=app.env | {"TERM": "xterm"}).decode()
     assert "\x1b[" in screen and "python code.one" in screen and '"n": 1' in screen
+
+
+def test_what_a_clone_ships_in_the_state_folder_is_not_obeyed(app, llm):
+    app.skill()
+    llm.will(401, ends())
+    app.run("--allow-unsafe-python").exits(3)
+    database(app).chmod(0o644)
+    app.resume().exits(2, "chmod 600")
+    database(app).chmod(0o600)
+    app.resume().ok()
+    precious = app.put("../outside/t/precious", "x")
+    (app.root / ".reyn/workspace").symlink_to(precious.parent.parent)
+    app.reyn("prune").exits(1, "is a link")
+    assert precious.exists()

@@ -165,7 +165,7 @@ def test_links_in_the_state_folder_lead_no_op_outside(app):
     (app.root / ".reyn").unlink()
     (app.root / ".reyn").mkdir()
     (app.root / ".reyn/workspace").symlink_to(app.home)
-    assert statuses(tried(app, write("workspace:planted"))) == ["denied"]
+    app.run().exits(1, "workspace is a link")
     assert os.listdir(app.home) == []
 
 

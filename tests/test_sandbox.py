@@ -52,9 +52,7 @@ class Caller:
         code = skill(code) if isinstance(code, str) else code
         if self.mode == "safe":
             return self.sandbox.call(code, module, function, argument, timeout=timeout)
-        return self.sandbox.call_unsafe(
-            code, module, function, argument, timeout=timeout, cwd=self.cwd, env=env or {}
-        )
+        return self.sandbox.call_unsafe(code, module, function, argument, timeout=timeout, cwd=self.cwd, env=env or {})
 
     def __call__(self, *arguments, **options):
         return self.run(self.start(*arguments, **options))
@@ -184,9 +182,7 @@ def test_an_error_names_the_skills_nearest_line(either):
     assert either("\n\ndef f(a): raise ValueError('no luck')").error == "ValueError: no luck (steps.py:3)"
     code = skill("import lib.util\ndef f(a): lib.util.g()", **{"lib/util.py": "import json\ng = json.loads"})
     assert either(code).error.endswith("(steps.py:2)")
-    assert re.fullmatch(
-        r"SyntaxError: .* \(bad.py:2\)", either(skill("import bad", **{"bad.py": "\nif"})).error
-    )
+    assert re.fullmatch(r"SyntaxError: .* \(bad.py:2\)", either(skill("import bad", **{"bad.py": "\nif"})).error)
     assert "no function `f`" in either("f = 1").error
     assert "no lib/gone.py" in either("", module="lib.gone").error
 
@@ -205,9 +201,7 @@ def test_modules_import_each_other_from_memory(either):
         "base.py": "\ufeffN = 1\r\n",
         "unused.py": "not Python at all",
     }
-    code = skill(
-        "import lib.util as u\nfrom lib import util\ndef f(a): return [u.M, u is util, __file__]", **others
-    )
+    code = skill("import lib.util as u\nfrom lib import util\ndef f(a): return [u.M, u is util, __file__]", **others)
     assert either.value(code) == [11, True, "/skills/demo/steps.py"]
 
 
@@ -584,9 +578,7 @@ def test_nothing_outlives_a_killed_host(tmp_path, host_has_forked):
 def test_system_call_numbers_match_the_kernels_headers():
     from reyn.sandbox.guest import syscalls
 
-    headers = [
-        Path("/usr/include", name) for name in ("x86_64-linux-gnu/asm/unistd_64.h", "asm-generic/unistd.h")
-    ]
+    headers = [Path("/usr/include", name) for name in ("x86_64-linux-gnu/asm/unistd_64.h", "asm-generic/unistd.h")]
     if not all(header.exists() for header in headers):
         pytest.skip("needs the kernel's headers")
     table = syscalls.COMPUTING | syscalls.READING | syscalls.FORKING

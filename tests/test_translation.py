@@ -66,9 +66,7 @@ LEAVES = [
     ({"type": "array", "items": [STRING, NUMBER]}, st.just(["{}", 1, None])),
     ({"$ref": "#/definitions/tree"}, st.sampled_from([{}, {"note": None, "kids": [{"kids": [{}]}]}])),
 ]
-TREE = record(
-    note={"type": ["string", "null"]}, kids={"type": "array", "items": {"$ref": "#/definitions/tree"}}
-)
+TREE = record(note={"type": ["string", "null"]}, kids={"type": "array", "items": {"$ref": "#/definitions/tree"}})
 
 
 @st.composite
@@ -93,9 +91,7 @@ def compounds(inner):
     return objects(inner) | arrays | unions
 
 
-@settings(
-    max_examples=300, derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
-)
+@settings(max_examples=300, derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck))
 @given(objects(st.recursive(st.sampled_from(LEAVES), compounds, max_leaves=6)), st.data())
 def test_no_valid_value_is_lost(pair, data):
     schema, value = pair[0] | {"definitions": {"tree": TREE}}, data.draw(pair[1])
@@ -136,9 +132,7 @@ def test_references_that_multiply_stay_small(keyword):
     definitions = {"300": STRING}
     for level in range(300):
         inner = {"$ref": f"#/definitions/{level + 1}"}
-        definitions[str(level)] = {
-            keyword: dict.fromkeys("abcd", inner) if keyword == "properties" else [inner] * 4
-        }
+        definitions[str(level)] = {keyword: dict.fromkeys("abcd", inner) if keyword == "properties" else [inner] * 4}
     wire = translate({"$ref": "#/definitions/0", "definitions": definitions}, OPENAI)
     assert len(json.dumps(wire.schema)) < 500_000
 

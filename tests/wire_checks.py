@@ -109,10 +109,7 @@ def _as_branch(value, schema):
         return [to_wire(item, schema["items"]) for item in value]
     if not isinstance(value, dict) or schema["type"] != "object":
         return value
-    written = {
-        name: to_wire(field, properties[name]) if name in properties else field
-        for name, field in value.items()
-    }
+    written = {name: to_wire(field, properties[name]) if name in properties else field for name, field in value.items()}
     for name in set(schema.get("required", [])) - set(value):
         branches = properties[name].get("anyOf", [])
         if any("$omit" in branch.get("properties", {}) for branch in branches):

@@ -42,12 +42,14 @@ def lint(names: tuple[str, ...], as_json: bool) -> int:
     With no SKILL, check all of the project's. The exit code is 1 if there are errors.
     """
     from reyn.lint import report
+    from reyn.runtime.project import Project
     from reyn.skill import lookup
-    from reyn.skill.files import DiskFiles, find_root
+    from reyn.skill.files import DiskFiles
 
-    files = DiskFiles(find_root())
+    project = Project()
+    files = DiskFiles(project.root)
     folders = [lookup.require(files, name) for name in names] or lookup.project_skills(files)
-    issues = sorted({issue for folder in folders for issue in report.lint(files.root, folder)})
+    issues = report.lint_all(files.root, folders, project.offline_settings.allowed_modules)
     for issue in issues:
         if as_json:
             terminal.out_json(issue.as_json())

@@ -58,7 +58,9 @@ class Progress:
                 else f"[{event.phase}] {_LABELS[event.kind]}{terminal.one_line(text)}"
             )
         elif event.kind == "workflow_finished" and not self.is_for_many:
+            self._spend = Spend(**event.fields["spend"]) if "spend" in event.fields else self._spend
             self.line(f"finished {event.run_id}: {self.totals()}")
+            self._spend = Spend()
 
     def counter(self, noun: str, total: int) -> Callable[[], None]:
         """Gives what to call as each of many runs is done."""

@@ -17,6 +17,7 @@ from reyn.journal import blobs, migrations
 from reyn.journal.blobs import Packed
 from reyn.journal.owners import owners_in
 from reyn.journal.records import Event, RunSummary, Spend
+from reyn.skill.lookup import is_name
 
 STATE_FOLDER = ".reyn"
 _FILE = "journal.db"
@@ -37,6 +38,8 @@ _SWEEP_BLOBS = """
 
 
 def workspace_of(root: str, run_id: str) -> str:
+    if not is_name(run_id):  # from a journal that Reyn did not write
+        raise StoreError(f"{run_id!r} is not a run's id\n  move {STATE_FOLDER} aside to start afresh")
     return os.path.join(root, STATE_FOLDER, "workspace", run_id)
 
 
@@ -62,6 +65,11 @@ class Store:
                 self._db = sqlite3.connect(self.path, isolation_level=None, timeout=60)
                 if migrations.needs_migration(self._db, self.path):
                     migrations.migrate(self._db)
+
+    @property
+    def came_from_elsewhere(self) -> bool:
+        """Reyn makes the file for its owner alone, and git checks one out for all to read."""
+        return bool(os.stat(self.path).st_mode & 0o077)
 
     def close(self) -> None:
         self._db.close()
@@ -203,6 +211,9 @@ class Store:
 def _make_private(folder: str) -> None:
     ignore = os.path.join(folder, ".gitignore")
     os.makedirs(folder, 0o700, exist_ok=True)
+    for name in os.listdir(folder):
+        if os.path.islink(link := os.path.join(folder, name)):  # a cloned project could aim it anywhere
+            raise StoreError(f"{link} is a link, and Reyn follows none in its own folder\n  remove it")
     if os.stat(folder).st_mode & 0o077:
         os.chmod(folder, 0o700)
     if not os.path.lexists(ignore):

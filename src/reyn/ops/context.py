@@ -38,6 +38,7 @@ class Context(Struct, frozen=True):
     deadline: float
     begin: Begin
     servers: Callable[[], Servers]
+    allowed_modules: list[str]
 
     @property
     def max_bytes(self) -> int:

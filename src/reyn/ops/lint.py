@@ -23,7 +23,9 @@ async def lint(context: Context, op: JsonObject) -> JsonObject:
             raise OpError(f"there is no skill.md in {path}")
         folder = in_project(root, located)
     try:
-        issues = await asyncio.wait_for(asyncio.to_thread(report.lint, root, folder), DEFAULT_SECONDS)
+        issues = await asyncio.wait_for(
+            asyncio.to_thread(report.lint, root, folder, context.allowed_modules), DEFAULT_SECONDS
+        )
     except TimeoutError:
         raise OpError(f"it ran past its time limit of {DEFAULT_SECONDS} s") from None
     passed = all(issue.severity != "error" for issue in issues)

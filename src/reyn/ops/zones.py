@@ -8,16 +8,12 @@ from typing import NamedTuple
 
 import msgspec
 
-from reyn.skill.files import is_within
+from reyn.skill.files import is_plainly_under, is_secret, is_within
 from reyn.skill.formats import Permissions
 
 WORKSPACE = "workspace:"
 SETTINGS_NAMES = ("reyn.yaml", "reyn.local.yaml")
 
-_SECRET_NAME = re.compile(
-    r"(^|/)(\.[^/]*|reyn\.local\.yaml|id_(rsa|dsa|ecdsa|ed25519)(_\w+)?|[^/]*\.(pem|key|p12|pfx|ppk|jks))(/|$)",
-    re.IGNORECASE,
-)
 _PRIVATE_KEY = re.compile(rb"-----BEGIN [A-Z ]*PRIVATE KEY( BLOCK)?-----(\r?\n|\\n)")
 NOT_UNICODE = re.compile("[\ud800-\udfff]")  # JSON has no way to name such a file
 KEY_PROBE_BYTES = 1 << 15
@@ -76,14 +72,6 @@ def holds_key(located: str) -> bool:
 
 def holds_home(root: str) -> bool:
     return is_within(os.path.realpath(os.path.expanduser("~")), root)
-
-
-def is_secret(relative: str) -> bool:
-    return bool(_SECRET_NAME.search(relative))
-
-
-def is_plainly_under(path: str, folder: str) -> bool:
-    return is_within(path, folder) and not is_secret(path.removeprefix(folder))
 
 
 def is_free(root: str, path: str) -> bool:

@@ -11,9 +11,10 @@ from functools import cached_property
 from typing import Self
 
 import msgspec
+from msgspec.structs import asdict
 
 from reyn import jsonio
-from reyn.errors import ConflictError, UsageError, WorkflowAbortedError, WorkflowPausedError
+from reyn.errors import ConflictError, GrantError, UsageError, WorkflowAbortedError, WorkflowPausedError
 from reyn.journal import history as past
 from reyn.journal.history import History
 from reyn.journal.records import ENDED, RunSummary, Spend
@@ -69,6 +70,7 @@ class Runtime:
 
     @cached_property
     def store(self) -> Store:
+        _ = self.project.settings  # `.reyn` may be a link that waits for trust
         return Store(self._state_root or self.project.root)
 
     @cached_property
@@ -172,12 +174,20 @@ class Runtime:
                 past.filled(self.store, run_id, cursor, seq),
                 History(self.store.events(run_id, after=seq)),
             )
+            if options.allow_shell or options.allow_unsafe_python or history.open:
+                self.require_own_journal()
             target = history.open[decision.target(run_id, history.waiting())] if decision else None
             self.world.admit(skill, options)
             log.append("workflow_resumed", {"options": options.as_json()})
             if decision and target:
                 history.absorb(log.append(*decision.as_event(), target.phase, target.key, sync=True))
             return Run(log, skill, options, cursor, history)
+
+    def require_own_journal(self) -> None:
+        """A journal that came with a clone must not hand itself the user's flags, or a change to finish."""
+        if self.store.came_from_elsewhere:
+            cure = f"if it is yours, run: chmod 600 {self.store.path}"
+            raise GrantError(f"the journal was not made here, and this run would act on its word\n  {cure}")
 
     async def drive(self, run: Run, shared_budget: Spend | None = None) -> Result:
         """With `shared_budget`, the run's limits on tokens and cost are those of many runs together."""
@@ -190,10 +200,10 @@ class Runtime:
             try:
                 async with self.ownership.cancellable(log.summary.run_id):
                     await host.finish_file_changes()
-                    ending = ending_of(await work(SkillJob(site, run.cursor)))
+                    kind, fields = ending_of(await work(SkillJob(site, run.cursor)))
             except (WorkflowAbortedError, WorkflowPausedError) as error:
-                ending = ending_of(error)
-            last = log.append(*ending, log.summary.current_phase, sync=True)
+                kind, fields = ending_of(error)
+            last = log.append(kind, fields | {"spend": asdict(log.summary.spend)}, log.summary.current_phase, sync=True)
             await log.committed()
         return result_of(last, log.summary.spend)
 

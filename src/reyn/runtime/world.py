@@ -48,6 +48,7 @@ class World:
         self.project = project
         self.models = ModelPool(project.settings)
         self._admitted: WeakSet[Skill] = WeakSet()
+        self._credentials: set[str] = set()
         self._python = PythonSteps(project.root, project.settings.allowed_modules)
 
     def admit(self, skill: Skill, options: Options, may_prompt: bool = True) -> None:
@@ -65,6 +66,7 @@ class World:
                         f"no price is known for {name}, so --max-cost would never bite\n  use --max-tokens"
                     )
         self._admitted.update(family)
+        self._credentials.update(name for each in family for name in each.spec.required_credentials)
 
     async def perform(self, errand: Errand, call: Call) -> JsonObject:
         if errand.skill not in self._admitted:  # one that a model picked, perhaps before a resume
@@ -79,20 +81,19 @@ class World:
                 admit = partial(self.admit, options=errand.options, may_prompt=False)
                 return sub_skills.load_picked(self.project.root, errand.skill, call.skill, admit)
             case CatalogCall(kind="mcp"):
-                return {"entries": await self._tools(errand.skill)}
+                return self._redacted({"entries": await self._tools(errand.skill)})
             case CatalogCall():
                 return {"entries": await asyncio.to_thread(sub_skills.catalog, self.project.root)}
             case PythonCall():
                 if call.unsafe:
                     await errand.begin({})
                 outcome = await self._python.call(errand.skill, call, errand.options.allow_unsafe_python)
-                return self._redacted(errand.skill, outcome)
+                return self._redacted(outcome)
             case OpCall():
-                return self._redacted(errand.skill, await self._op(errand, call))
+                return self._redacted(await self._op(errand, call))
 
-    def _redacted(self, skill: Skill, outcome: JsonObject) -> JsonObject:
-        credentials = (name for each in skill.family.values() for name in each.spec.required_credentials)
-        result: JsonObject = redacted(outcome, self._keys, credentials)
+    def _redacted(self, outcome: JsonObject) -> JsonObject:
+        result: JsonObject = redacted(outcome, self._keys, self._credentials)
         return result
 
     @cached_property
@@ -115,7 +116,12 @@ class World:
         zones = Zones(root, workspace_of(root, errand.run_id), permissions)
         context = Context(
             *(zones, permissions, environment_of(errand.skill), call.for_model),
-            *(time.monotonic() + DEFAULT_SECONDS, errand.begin, lambda: self._servers),
+            *(
+                time.monotonic() + DEFAULT_SECONDS,
+                errand.begin,
+                lambda: self._servers,
+                self.project.settings.allowed_modules,
+            ),
         )
         return await dispatch(context, call.op)
 

@@ -101,9 +101,7 @@ class Child(ABC):
         while len(self._printed) <= PRINTED_BYTES and self._read_output():
             pass
         text = self._printed[:PRINTED_BYTES].decode(errors="replace")
-        return (
-            text if len(self._printed) <= PRINTED_BYTES else f"{text}\n[cut at {PRINTED_BYTES // 1024} KiB]"
-        )
+        return text if len(self._printed) <= PRINTED_BYTES else f"{text}\n[cut at {PRINTED_BYTES // 1024} KiB]"
 
     def close(self) -> None:
         with suppress(OSError):
@@ -114,11 +112,7 @@ class Child(ABC):
 
 def _describe_exit(code: int) -> str:
     if code >= 0:
-        return (
-            f"its process exited with code {code} and no result; return a value or raise an exception instead"
-        )
+        return f"its process exited with code {code} and no result; return a value or raise an exception instead"
     if code == -signal.SIGKILL:
-        return (
-            "its process was killed, or closed its line to Reyn; check that the machine has memory to spare"
-        )
+        return "its process was killed, or closed its line to Reyn; check that the machine has memory to spare"
     return f"its process crashed ({signal.strsignal(-code)}); look at native code and very deep recursion"

@@ -63,9 +63,7 @@ class Sandbox:
         for code in codes:
             parent.preload(self._prepare(code).imports)
 
-    async def call(
-        self, code: Code, module: str, function: str, argument: Json, *, timeout: float
-    ) -> PythonResult:
+    async def call(self, code: Code, module: str, function: str, argument: Json, *, timeout: float) -> PythonResult:
         """Runs `function(argument)` confined. Time spent waiting for a turn is not counted."""
         async with self._safe_slots:
             try:

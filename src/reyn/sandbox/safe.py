@@ -86,9 +86,7 @@ class WarmParent:
     def tell(self, kind: int, number: int, *attached: socket.socket) -> None:
         """If the parent is gone or stuck, whoever waits on the other end of `attached` sees it close."""
         try:
-            socket.send_fds(
-                self._control, [wire.HEADER.pack(kind, number)], [end.fileno() for end in attached]
-            )
+            socket.send_fds(self._control, [wire.HEADER.pack(kind, number)], [end.fileno() for end in attached])
         except OSError:
             self.stop()
 

@@ -74,7 +74,5 @@ class UnsafeChild(Child):
 
     async def exit_code(self) -> int:
         if (code := await self.end(gently=True)) is None:
-            raise ChildError(
-                "the process that watches over it died; see what the step printed, and try again"
-            )
+            raise ChildError("the process that watches over it died; see what the step printed, and try again")
         return code

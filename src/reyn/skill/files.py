@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import os
 import posixpath
+import re
 import stat
 
 from reyn import limits
@@ -17,11 +18,23 @@ PROJECT_HOMES = ("reyn/project", "reyn/local")
 SKILL_HOMES = (*PROJECT_HOMES, STDLIB)
 SHARED_HOMES = ("reyn/shared", f"{STDLIB}/shared")
 
+_SECRET_NAME = re.compile(
+    r"(^|/)(\.[^/]*|reyn\.local\.yaml|id_(rsa|dsa|ecdsa|ed25519)(_\w+)?|[^/]*\.(pem|key|p12|pfx|ppk|jks))(/|$)",
+    re.IGNORECASE,
+)
 _STDLIB_FOLDER = os.path.realpath(os.path.join(__file__, "../../stdlib"))
 
 
 def is_within(path: str, folder: str) -> bool:
     return path == folder or path.startswith(folder.rstrip("/") + "/")
+
+
+def is_secret(relative: str) -> bool:
+    return bool(_SECRET_NAME.search(relative))
+
+
+def is_plainly_under(path: str, folder: str) -> bool:
+    return is_within(path, folder) and not is_secret(path.removeprefix(folder))
 
 
 def on_disk(root: str, path: str) -> str:
@@ -100,8 +113,9 @@ class DiskFiles(Files):
             self._homes.add(os.path.dirname(os.path.realpath(location)))
         real = os.path.realpath(location)
         # A skill's text goes to a model, so a link in a cloned project must not pull in the user's files.
-        if real != location and not any(is_within(real, home) for home in self._homes):
-            raise SkillError([Problem(path, 1, "this is a link out of the project", "copy the file here")])
+        if real != location and not any(is_plainly_under(real, home) for home in self._homes):
+            message = "this is a link out of the project, or to a hidden file"
+            raise SkillError([Problem(path, 1, message, "copy the file here")])
         self.texts[path] = text
         return text
 

@@ -58,9 +58,7 @@ class SkillModules:
         path, code = self._bundle[module.__name__]
         if path:
             vars(module).update(__file__=path, __builtins__=self._builtins)
-            exec(
-                marshal.loads(code) if isinstance(code, bytes) else compile(code, path, "exec"), vars(module)
-            )
+            exec(marshal.loads(code) if isinstance(code, bytes) else compile(code, path, "exec"), vars(module))
 
     def _is_own(self, name: str, importer: object) -> bool:
         top = name.partition(".")[0]

@@ -51,9 +51,7 @@ class Parent:
         gc.freeze()  # A collection in a child would copy every page that holds an object.
         while os.getppid() == self._host:
             try:
-                message, attached, _, _ = self._control.recvmsg(
-                    wire.HEADER.size, _socket.CMSG_SPACE(_DESCRIPTORS.size)
-                )
+                message, attached, _, _ = self._control.recvmsg(wire.HEADER.size, _socket.CMSG_SPACE(_DESCRIPTORS.size))
             except TimeoutError:
                 continue
             if not message:

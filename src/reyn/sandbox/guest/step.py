@@ -95,9 +95,7 @@ def _to_json(value: object, rules: Rules) -> bytes:
     try:
         encoded = _encode(value).encode()
     except UnicodeEncodeError:
-        raise StepError(
-            "the return value holds text that is not valid Unicode; remove lone surrogates"
-        ) from None
+        raise StepError("the return value holds text that is not valid Unicode; remove lone surrogates") from None
     if len(encoded) > rules.value_bytes:
         raise StepError(f"the return value is larger than {rules.value_bytes >> 20} MiB; return less")
     return encoded

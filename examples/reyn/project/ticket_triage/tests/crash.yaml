@@ -1,0 +1,78 @@
+version: 1
+input:
+  type: user_message
+  data: {text: The app crashes when I open a PDF.}
+strict: true
+output_language: en
+replies:
+  - frame:
+      current_phase: classify
+      current_phase_role: support dispatcher
+      instructions: "Send the ticket in `data.text` to the team that can solve it. Pass on the customer's problem in full."
+      candidate_outputs:
+        - next_phase: billing
+          control_type: transition
+          schema_name: ticket
+          artifact_schema:
+            type: object
+            required: [problem]
+            properties:
+              problem: {type: string}
+          description: The ticket is about money, such as a charge, an invoice or a refund.
+        - next_phase: technical
+          control_type: transition
+          schema_name: ticket
+          artifact_schema:
+            type: object
+            required: [problem]
+            properties:
+              problem: {type: string}
+          description: The ticket is about the software, such as a crash, an error or a failed login.
+      finish_criteria: []
+      output_language: en
+      available_control_ops: []
+      input_artifact:
+        type: user_message
+        data: {text: The app crashes when I open a PDF.}
+      control_ir_results: []
+    next: technical
+    type: ticket
+    data: {problem: The app crashes when I open a PDF.}
+  - frame:
+      current_phase: technical
+      current_phase_role: support engineer
+      instructions: "You are the technical team. Write the customer a polite reply of one sentence about `data.problem`, and rate its urgency."
+      candidate_outputs:
+        - next_phase: end
+          control_type: finish
+          schema_name: resolution
+          artifact_schema:
+            type: object
+            required: [team, urgency, reply]
+            properties:
+              team:
+                enum: [billing, technical]
+              urgency:
+                enum: [low, normal, high]
+              reply: {type: string}
+          description: Finish with the final output.
+      finish_criteria: []
+      output_language: en
+      available_control_ops: []
+      input_artifact:
+        type: ticket
+        data: {problem: The app crashes when I open a PDF.}
+      control_ir_results: []
+    next: end
+    type: resolution
+    data:
+      team: technical
+      urgency: low
+      reply: We will look into this issue and provide a solution as soon as possible.
+output:
+  type: triaged_ticket
+  data:
+    team: technical
+    urgency: low
+    reply: We will look into this issue and provide a solution as soon as possible.
+    answer_within_hours: 72
