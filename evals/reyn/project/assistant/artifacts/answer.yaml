@@ -1,0 +1,4 @@
+type: object
+required: [answer]
+properties:
+  answer: {type: string}

@@ -1,0 +1,5 @@
+type: object
+required: [subject, scores]
+properties:
+  subject: {type: string}
+  scores: {type: array, items: {type: number}, minItems: 1}

@@ -1,0 +1,4 @@
+type: object
+required: [update]
+properties:
+  update: {type: string}

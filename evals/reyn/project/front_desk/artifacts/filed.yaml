@@ -1,0 +1,4 @@
+type: object
+required: [label]
+properties:
+  label: {type: string}

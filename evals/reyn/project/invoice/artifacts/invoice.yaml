@@ -1,0 +1,5 @@
+type: object
+required: [supplier, total]
+properties:
+  supplier: {type: string}
+  total: {type: number}

@@ -1,0 +1,4 @@
+type: object
+required: [price]
+properties:
+  price: {type: number}

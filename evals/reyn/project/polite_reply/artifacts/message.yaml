@@ -1,0 +1,4 @@
+type: object
+required: [body]
+properties:
+  body: {type: string}

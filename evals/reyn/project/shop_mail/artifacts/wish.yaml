@@ -1,0 +1,4 @@
+type: object
+required: [wish]
+properties:
+  wish: {type: string}
