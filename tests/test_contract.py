@@ -3,7 +3,10 @@
 import json
 import random
 
+import pytest
 from support import NOTE, acts, ends, file, gives_up, moves
+
+pytestmark = pytest.mark.both_hosts
 
 AGAIN = moves("loop", {"text": "again"})
 

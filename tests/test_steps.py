@@ -7,6 +7,8 @@ import threading
 import pytest
 from support import NOTE, OBJECT, calls, echoes, ends, gives_up, moves
 
+pytestmark = pytest.mark.both_hosts
+
 CODE = """\
 def seven(artifact): return 7
 def same(value): return value

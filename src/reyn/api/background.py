@@ -16,6 +16,7 @@ from concurrent.futures import Future
 from contextlib import asynccontextmanager, suppress
 from typing import Any, TypeVar
 
+from reyn.engines import open_runtime
 from reyn.ops.zones import SETTINGS_NAMES
 from reyn.runtime import approvals, settings
 from reyn.runtime.project import Project
@@ -79,13 +80,13 @@ def _signature(root: str) -> tuple[object, ...]:
 
 
 @asynccontextmanager
-async def runtime_for(folder: str) -> AsyncIterator[Runtime]:
+async def runtime_for(folder: str, temporal: str | None) -> AsyncIterator[Runtime]:
     """For use on the background loop."""
     background, root = _background(), find_root(folder)
-    if not (runtime := background.runtimes.pop(_signature(root), None)):
-        runtime = Runtime(Project(root))
+    if not (runtime := background.runtimes.pop((temporal, *_signature(root)), None)):
+        runtime = open_runtime(Project(root), temporal)
         _ = runtime.store  # made now, since it is part of the signature
-    background.runtimes[_signature(root)] = runtime
+    background.runtimes[temporal, *_signature(root)] = runtime
     background.users[runtime] += 1
     background.calls.add(asyncio.current_task())
     try:

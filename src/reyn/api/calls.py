@@ -33,6 +33,7 @@ _STOP_SECONDS = 5
 
 class ResumeOptions(TypedDict, total=False):
     project: str | os.PathLike[str]
+    temporal: str
     model: str | Model
     max_phase_visits: int
     max_tokens: int
@@ -151,9 +152,8 @@ def _starting(
         if not tell:
             return await runtime.run(name, value, options, chosen)
         # A run that is resumed or repeated is told from its start.
-        if runtime.has_started(chosen, name, value):
-            for event in runtime.store.events(chosen):
-                listener(event)
+        for event in await runtime.earlier_events(chosen, name, value):
+            listener(event)
         runtime.listeners.append(listener)
         try:
             return await runtime.run(name, value, options, chosen)
@@ -182,8 +182,8 @@ def _as_json(input: Any) -> Json:
 
 async def _perform(work: Work, output: type[Data] | None, given: ResumeOptions) -> Result[Data]:
     fields: JsonObject = dict(given)
-    async with runtime_for(os.fspath(fields.pop("project", "."))) as runtime:
-        with runtime.world.models.named(fields.get("model")) as fields["model"]:
+    async with runtime_for(os.fspath(fields.pop("project", ".")), fields.pop("temporal", None)) as runtime:
+        with runtime.naming(fields.get("model")) as fields["model"]:
             result = await work(runtime, Options.of(fields))
     try:
         validate = getattr(output, "model_validate", None) or (lambda data: msgspec.convert(data, output or Any))

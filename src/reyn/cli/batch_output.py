@@ -32,5 +32,6 @@ async def print_batch(batch: Batch, progress: Progress) -> int:
     progress.remark(f"{counts}: {wording.spend(rows.spend)}, {time.monotonic() - began:.1f} s")
     if rows.counts["paused"]:
         why = rows.halt.message if rows.halt else "some rows wait; `reyn resume RUN_ID` on one says what for"
-        progress.remark(f"paused: {why}\nTo go on, paying only for unfinished rows:\n  reyn resume {rows.batch_id}")
+        command = f"reyn resume {rows.batch_id}{terminal.where}"
+        progress.remark(f"paused: {why}\nTo go on, paying only for unfinished rows:\n  {command}")
     return 1 if rows.counts["aborted"] or rows.counts["invalid"] else 3 if rows.counts["paused"] else 0

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import tempfile
 import time
 from collections.abc import Iterator
 
@@ -39,7 +40,10 @@ async def check_up(runtime: Runtime, model: str | None) -> int:
     terminal.out(f"sandboxed_exec: {obstacle() or 'bubblewrap'}")
     settings = project.settings
     choices = [model] if model else dict.fromkeys([settings.model or DEFAULT_MODEL, *settings.models])
-    answered = [await _probe(runtime, choice) for choice in choices]
+    with tempfile.TemporaryDirectory() as scratch:  # so that no probe is listed among the project's runs
+        async with Runtime(project, state_root=scratch) as probing:
+            probing.listeners += runtime.listeners
+            answered = [await _probe(probing, choice) for choice in choices]
     return 0 if all(answered) else 1
 
 

@@ -7,6 +7,8 @@ from typing import Any
 
 import click
 
+from reyn.cli import terminal
+
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 
@@ -43,6 +45,16 @@ new_run = _together(
 )
 concurrency = click.option(
     "--concurrency", type=click.IntRange(1, 10_000), default=8, show_default=True, metavar="N", help="Runs at once."
+)
+
+
+def _remember(context: click.Context, parameter: click.Parameter, address: str | None) -> str | None:
+    terminal.where = f" --temporal {address}" if address else ""
+    return address
+
+
+temporal = click.option(
+    "--temporal", metavar="HOST:PORT", callback=_remember, help="Use this Temporal server; `off` overrides the setting."
 )
 events = click.option("--events", is_flag=True, help="Print each event on standard error, as JSON.")
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON Lines.")

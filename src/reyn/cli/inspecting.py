@@ -12,6 +12,9 @@ import click
 from reyn.cli import flags, terminal
 
 if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from reyn.journal.records import RunSummary
     from reyn.journal.store import Store
 
 _STATUSES = ("running", "interrupted", "paused", "finished", "aborted")
@@ -24,6 +27,33 @@ def open_store() -> Store:
     from reyn.skill.files import find_root
 
     return Store(find_root(), create=False)
+
+
+def _address(temporal: str | None) -> str | None:
+    from reyn.engines import temporal_address
+    from reyn.runtime.project import Project
+
+    return temporal_address(Project(), temporal)
+
+
+def _store_holding(run_id: str, temporal: str | None) -> Store:
+    if not (address := _address(temporal)):
+        return open_store()
+    import asyncio
+
+    from reyn.temporal.reading import mirror
+
+    return asyncio.run(mirror(address, run_id))
+
+
+def _store_listing(temporal: str | None, wanted: Callable[[RunSummary], bool], most: int | None) -> Store:
+    if not (address := _address(temporal)):
+        return open_store()
+    import asyncio
+
+    from reyn.temporal.reading import listing
+
+    return asyncio.run(listing(address, wanted, most))
 
 
 def _seconds(context: click.Context, parameter: click.Parameter, text: str | None) -> float | None:
@@ -46,6 +76,7 @@ def _seconds(context: click.Context, parameter: click.Parameter, text: str | Non
     metavar="N",
     help=f"0: all. [default: {_LISTED_RUNS}; with --json, all]",
 )
+@flags.temporal
 @flags.as_json
 def runs(
     status: tuple[str, ...],
@@ -54,6 +85,7 @@ def runs(
     batches: bool,
     since: float | None,
     limit: int | None,
+    temporal: str | None,
     as_json: bool,
 ) -> None:
     """List runs, newest first."""
@@ -62,11 +94,16 @@ def runs(
     from reyn.cli import wording
 
     horizon = 0 if since is None else time.time() - since
-    store = open_store()
+    most = (None if as_json else _LISTED_RUNS) if limit is None else limit or None
+
+    def is_wanted(run: RunSummary) -> bool:
+        return (not status or run.status in status) and skill in (None, run.skill) and batch in (None, run.batch_id)
+
+    store = open_store() if batches else _store_listing(temporal, is_wanted, most and most + 1)
     found = (run for run in store.runs(status, skill, batch_id=batch, batches=batches) if run.started >= horizon)
     if batches:
         found = (replace(each, spend=store.spend_of_batch(each.run_id)) for each in found)
-    listed = islice(found, (None if as_json else _LISTED_RUNS) if limit is None else limit or None)
+    listed = islice(found, most)
     if as_json:
         for run in listed:
             terminal.out_json(run.as_json())
@@ -92,12 +129,13 @@ def runs(
 @click.argument("run_id")
 @click.option("--kind", multiple=True, metavar="KIND", help="Only events of this kind; may be repeated.")
 @click.option("--phase", metavar="NAME", help="Only events in this phase.")
+@flags.temporal
 @flags.as_json
-def events(run_id: str, kind: tuple[str, ...], phase: str | None, as_json: bool) -> None:
+def events(run_id: str, kind: tuple[str, ...], phase: str | None, temporal: str | None, as_json: bool) -> None:
     """Print a run's event log."""
     from reyn.cli import wording
 
-    store = open_store()
+    store = _store_holding(run_id, temporal)
     started = store.run(run_id).started
     for event in store.events(run_id, kinds=kind):
         if phase not in (None, event.phase):
@@ -116,11 +154,12 @@ def events(run_id: str, kind: tuple[str, ...], phase: str | None, as_json: bool)
 @click.option("--visit", metavar="KEY", help="Only this visit, such as review.2, with nothing shortened.")
 @click.option("--frame", is_flag=True, help="Add the exact frame of each model call, rebuilt from the journal.")
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
-def show(run_id: str, visit: str | None, frame: bool, as_json: bool) -> None:
+@flags.temporal
+def show(run_id: str, visit: str | None, frame: bool, as_json: bool, temporal: str | None) -> None:
     """Show what a run did, visit by visit."""
     from reyn.cli.story import show_run
 
-    show_run(open_store(), run_id, visit, frame, as_json)
+    show_run(_store_holding(run_id, temporal), run_id, visit, frame, as_json)
 
 
 @click.command()

@@ -15,7 +15,7 @@ from reyn.jsonio import dumps
 if TYPE_CHECKING:
     from reyn.cli.live import LiveLine
 
-_NOTICES = ("llm_retry", "schema_refused", "usage_doubted", "model_fetching")
+_NOTICES = ("llm_retry", "schema_refused", "usage_doubted", "model_fetching", "worker_awaited")
 _LABELS = {
     "phase_completed": "",
     "step_completed": "ran ",
@@ -52,11 +52,8 @@ class Progress:
                 self.line(f"{event.fields['message']}: {10 * tenths:.0f}%")
         elif event.kind in _LABELS and (event.kind in _TROUBLE or not (event.depth or self.is_for_many)):
             text = wording.event(event.kind, event.fields)
-            self.line(
-                text
-                if event.kind == "model_fetching"
-                else f"[{event.phase}] {_LABELS[event.kind]}{terminal.one_line(text)}"
-            )
+            stands_alone = event.kind in ("model_fetching", "worker_awaited")
+            self.line(text if stands_alone else f"[{event.phase}] {_LABELS[event.kind]}{terminal.one_line(text)}")
         elif event.kind == "workflow_finished" and not self.is_for_many:
             self._spend = Spend(**event.fields["spend"]) if "spend" in event.fields else self._spend
             self.line(f"finished {event.run_id}: {self.totals()}")

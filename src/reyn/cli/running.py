@@ -22,8 +22,9 @@ if TYPE_CHECKING:
 @flags.model
 @flags.new_run
 @click.option("--run-id", metavar="ID", help="The same id and input resume that run, or print its result again.")
+@flags.temporal
 @flags.events
-def run(skill: str, input: str | None, run_id: str | None, events: bool, **options: Any) -> None:
+def run(skill: str, input: str | None, run_id: str | None, temporal: str | None, events: bool, **options: Any) -> None:
     """Run a skill and print its result.
 
     SKILL is a name or a path. INPUT, or else standard input, is text, an artifact as JSON, or its bare data.
@@ -37,9 +38,13 @@ def run(skill: str, input: str | None, run_id: str | None, events: bool, **optio
         if "--" not in sys.argv and (flag := re.fullmatch(r"(--?[a-zA-Z][\w-]*)(=.*)?", word)):
             raise click.NoSuchOption(flag[1], possibilities=[name for each in run.params for name in each.opts])
     text = terminal.read_stdin() if input in (None, "-") else input
-    print_result(
-        with_runtime(lambda runtime: runtime.run(skill, text, Options.of(options), run_id, from_text), Progress(events))
-    )
+
+    async def work(runtime: Runtime) -> None:
+        result = await runtime.run(skill, text, Options.of(options), run_id, from_text)
+        progress.close()
+        print_result(result)
+
+    with_runtime(work, progress := Progress(events), temporal=temporal)
 
 
 @click.command()
@@ -49,8 +54,17 @@ def run(skill: str, input: str | None, run_id: str | None, events: bool, **optio
 @flags.model
 @flags.new_run
 @click.option("--batch-id", metavar="ID", help="The batch's id, for `reyn resume`.")
+@flags.temporal
 @flags.events
-def batch(skill: str, file: BinaryIO, concurrency: int, batch_id: str | None, events: bool, **options: Any) -> int:
+def batch(
+    skill: str,
+    file: BinaryIO,
+    concurrency: int,
+    batch_id: str | None,
+    temporal: str | None,
+    events: bool,
+    **options: Any,
+) -> int:
     """Run a skill on each row of FILE, and print the results in the same order.
 
     FILE is JSON Lines, or - for standard input. A row is an artifact, bare data or a JSON string. --max-tokens and
@@ -72,7 +86,7 @@ def batch(skill: str, file: BinaryIO, concurrency: int, batch_id: str | None, ev
             await Batch.start(runtime, loaded, lines, Options.of(options), concurrency, batch_id), progress
         )
 
-    return with_runtime(work, progress, asks=False)
+    return with_runtime(work, progress, asks=False, temporal=temporal)
 
 
 @click.command()
@@ -84,6 +98,7 @@ def batch(skill: str, file: BinaryIO, concurrency: int, batch_id: str | None, ev
 @flags.model
 @flags.limits
 @click.option("--concurrency", type=click.IntRange(1, 10_000), metavar="N", help="For a batch: runs at once.")
+@flags.temporal
 @flags.events
 def resume(
     run_id: str | None,
@@ -92,6 +107,7 @@ def resume(
     skip: bool,
     op: str | None,
     concurrency: int | None,
+    temporal: str | None,
     events: bool,
     **options: Any,
 ) -> int:
@@ -111,33 +127,56 @@ def resume(
         raise click.UsageError("--answer, --retry and --skip need a RUN_ID; `reyn runs` lists the runs")
 
     async def go_on(runtime: Runtime) -> int:
-        store, codes = runtime.store, []
-        if not (chosen := [store.run(run_id)] if run_id else runtime.interrupted()):
+        codes = []
+        if not (chosen := [run_id] if run_id else [each.run_id for each in runtime.interrupted()]):
             terminal.say("No run is interrupted. `reyn runs --status paused` lists those that wait for you.")
         for each in chosen:
             try:
-                if each.is_batch and not decision:
-                    codes.append(await print_batch(Batch.reopen(runtime, each.run_id, changes, concurrency), progress))
+                if runtime.is_batch(each) and not decision:
+                    codes.append(await print_batch(Batch.reopen(runtime, each, changes, concurrency), progress))
                     continue
                 with progress.shown():
-                    result = await runtime.resume(each.run_id, changes, decision)
+                    result = await runtime.resume(each, changes, decision)
                 print_result(result)
             except ReynError as error:
                 terminal.report(error)
                 codes.append(error.exit_code)
         return min(filter(None, codes), default=0)
 
-    return with_runtime(go_on, progress)
+    return with_runtime(go_on, progress, temporal=temporal)
 
 
 @click.command()
 @click.argument("run_id")
-def cancel(run_id: str) -> None:
+@flags.temporal
+def cancel(run_id: str, temporal: str | None) -> None:
     """End a run or a batch for good, even one that another process is running."""
     from reyn.cli.session import with_runtime
 
-    with_runtime(lambda runtime: runtime.cancel(run_id))
+    with_runtime(lambda runtime: runtime.cancel(run_id), temporal=temporal)
     terminal.say(f"cancelled {run_id}")
 
 
-COMMANDS = [run, batch, resume, cancel]
+@click.command()
+@flags.temporal
+@flags.allowances
+@click.option("--shared-disk", is_flag=True, help="All workers see this project's folder, so file ops may run.")
+@click.option(
+    "--concurrency", type=click.IntRange(1, 10_000), default=100, show_default=True, metavar="N", help="Calls at once."
+)
+def worker(temporal: str | None, concurrency: int, **allowances: bool) -> None:
+    """Do the runs that are sent to a Temporal server, with this project's settings, keys and grants."""
+    from reyn.cli.session import with_runtime
+
+    async def work(runtime: Runtime) -> None:
+        if not runtime.address:
+            raise click.UsageError("give --temporal HOST:PORT, or set `temporal` in reyn.yaml")
+        from reyn.temporal.admission import Allowances
+        from reyn.temporal.worker import work
+
+        await work(runtime.world, runtime.address, Allowances(**allowances), concurrency, terminal.say)
+
+    with_runtime(work, asks=False, temporal=temporal)
+
+
+COMMANDS = [run, batch, resume, cancel, worker]

@@ -13,6 +13,7 @@ import click
 
 from reyn.cli import terminal
 from reyn.cli.progress import Progress
+from reyn.engines import EMBEDDED, open_runtime
 from reyn.runtime.project import Project
 from reyn.runtime.results import Result
 from reyn.runtime.runtime import Runtime
@@ -37,8 +38,9 @@ def with_runtime(
     work: Callable[[Runtime], Awaitable[T]],
     progress: Progress | None = None,
     asks: bool = True,
-    state_root: str | None = None,
+    temporal: str | None = EMBEDDED,
 ) -> T:
+    """`temporal` is the flag's value, for a command that has it."""
     shown = progress or Progress()
 
     async def ask(question: str, suggestions: list[str]) -> str | None:
@@ -47,7 +49,7 @@ def with_runtime(
 
     async def main() -> T:
         asker = ask if asks and terminal.is_interactive() else None
-        async with Runtime(open_project(), asker, state_root=state_root) as runtime:
+        async with open_runtime(open_project(), temporal, asker) as runtime:
             runtime.listeners.append(shown)
             task = asyncio.ensure_future(work(runtime))
             for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
@@ -59,7 +61,8 @@ def with_runtime(
         with shown.shown():
             return asyncio.run(main())
     except asyncio.CancelledError:
-        terminal.say("interrupted" + (f". To go on:\n  reyn resume {shown.run_id}" if shown.run_id else ""))
+        cure = f". To go on:\n  reyn resume {shown.run_id}{terminal.where}" if shown.run_id else ""
+        terminal.say(f"interrupted{cure}")
         raise click.Abort from None
 
 

@@ -42,14 +42,11 @@ def new(name: str, local: bool) -> None:
 @flags.model
 def doctor(model: str | None) -> int:
     """Show the settings in force, and try the sandbox and each model."""
-    import tempfile
-
     from reyn.cli.checkup import check_up
     from reyn.cli.progress import Progress
     from reyn.cli.session import with_runtime
 
-    with tempfile.TemporaryDirectory() as scratch:
-        return with_runtime(lambda runtime: check_up(runtime, model), Progress(for_many=True), state_root=scratch)
+    return with_runtime(lambda runtime: check_up(runtime, model), Progress(for_many=True))
 
 
 COMMANDS = [init, new, doctor]

@@ -13,6 +13,9 @@ from reyn.errors import InputError, ReynError, WorkflowAbortedError, WorkflowPau
 # Control characters but for the line feed and tab, and the marks that reorder text.
 _STEERING = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
+# What follows a run's id in a command that is suggested: the flag that leads to the run.
+where = ""
+
 
 def use_utf8() -> None:
     for stream in (sys.stdout, sys.stderr):
@@ -64,9 +67,9 @@ def report(error: ReynError) -> None:
         say(f"paused: {error}")
         for suggestions in filter(None, (wait.suggestions for wait in error.waits)):
             say(f"  suggestions: {', '.join(suggestions)}")
-        say("To go on:" + "".join(f"\n  {command}" for command in next_commands(error.run_id, error.waits)))
+        say("To go on:" + "".join(f"\n  {command}" for command in next_commands(error.run_id + where, error.waits)))
     elif isinstance(error, WorkflowAbortedError) and error.run_id:
-        say(f"aborted: {error}\nTo see how it got there:\n  reyn show {error.run_id}")
+        say(f"aborted: {error}\nTo see how it got there:\n  reyn show {error.run_id}{where}")
     else:
         say(f"error: {error}")
 

@@ -117,6 +117,10 @@ class History:
         else:
             self._notes[key, event.kind] = event
 
+    def hold_reads(self, before: int) -> None:
+        """Reads before that event are never made again."""
+        self._last_commitment = before
+
     def waiting(self) -> dict[str, str]:
         """Each key that waits for a person, with the reason."""
         return {

@@ -37,6 +37,12 @@ _SWEEP_BLOBS = """
 """
 
 
+def state_folder(root: str) -> str:
+    """Made where it is missing."""
+    _make_private(folder := os.path.join(root, STATE_FOLDER))
+    return folder
+
+
 def workspace_of(root: str, run_id: str) -> str:
     if not is_name(run_id):  # from a journal that Reyn did not write
         raise StoreError(f"{run_id!r} is not a run's id\n  move {STATE_FOLDER} aside to start afresh")
@@ -44,20 +50,19 @@ def workspace_of(root: str, run_id: str) -> str:
 
 
 class Store:
-    """For one thread. With `create` off, a project that has no store reads as an empty one."""
+    """For one thread. It is in memory where there is no `root`, or no store there and `create` is off."""
 
-    def __init__(self, root: str, create: bool = True) -> None:
-        self.root = root
-        folder = os.path.join(root, STATE_FOLDER)
-        self.path = os.path.join(folder, _FILE)
+    def __init__(self, root: str | None, create: bool = True) -> None:
+        self.root = root or ""
+        self.path = os.path.join(self.root, STATE_FOLDER, _FILE)
+        self._is_in_memory = not root or not (create or os.path.exists(self.path))
         self._synced = True
         with self._explained():
-            if not create and not os.path.exists(self.path):
+            if self._is_in_memory:
                 self._db = sqlite3.connect(":memory:", isolation_level=None)
                 migrations.migrate(self._db)
                 return
-            _make_private(folder)
-            self.owners = owners_in(folder)
+            self.owners = owners_in(state_folder(self.root))
             # Turning WAL on does not wait its turn as other statements do.
             with self.owners.alone():
                 if not os.path.exists(self.path):
@@ -153,7 +158,7 @@ class Store:
         return Spend(*self.query(sql, batch_id)[0])
 
     def _summary(self, row: Sequence[Any]) -> RunSummary:
-        if row[2] == "running" and not self.owners.is_owned(row[0]):
+        if row[2] == "running" and not (self._is_in_memory or self.owners.is_owned(row[0])):
             # Its owner may have ended it since the row was read.
             row = next(iter(self.query("SELECT * FROM runs WHERE run_id = ?", row[0])), row)
             row = (*row[:2], row[2].replace("running", "interrupted"), *row[3:])

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import time
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 
 from reyn.errors import StoreError
@@ -44,12 +45,11 @@ class Writer:
                 listener(event)
 
 
-class RunLog:
-    """One run's end of the journal. Its holder owns the run."""
+class Log(ABC):
+    """Where one run's events go."""
 
-    def __init__(self, writer: Writer, summary: RunSummary, seq: int = 0) -> None:
-        self._writer, self.summary, self._seq = writer, summary, seq
-        self.failure: StoreError | None = None
+    def __init__(self, summary: RunSummary, seq: int) -> None:
+        self.summary, self.seq = summary, seq
 
     def append(
         self,
@@ -60,21 +60,44 @@ class RunLog:
         digest: bytes | None = None,
         sync: bool = False,
     ) -> Event:
-        if self.failure:
-            raise self.failure
-        self._seq += 1
-        event = Event(self.summary.run_id, self._seq, time.time(), kind, phase, key, digest, fields)
+        event = Event(self.summary.run_id, self.seq + 1, self.now(), kind, phase, key, digest, fields)
+        self.keep(event, sync)
+        self.seq += 1
         self.summary.absorb(event)
-        self._writer.add(self, event, sync)
         return event
 
+    def now(self) -> float:
+        return time.time()
+
+    @abstractmethod
+    def keep(self, event: Event, sync: bool) -> None: ...
+
+    @abstractmethod
     async def committed(self) -> None:
-        """Returns once all that was appended is in the store."""
+        """Returns once all that was appended is stored."""
+
+    def announce(self, kind: str, fields: JsonObject, phase: str, key: str) -> None:  # noqa: B027 - nobody may watch
+        """For those who watch the run live. Nothing is stored."""
+
+
+class RunLog(Log):
+    """One run's end of the journal. Its holder owns the run."""
+
+    def __init__(self, writer: Writer, summary: RunSummary, seq: int = 0) -> None:
+        super().__init__(summary, seq)
+        self._writer = writer
+        self.failure: StoreError | None = None
+
+    def keep(self, event: Event, sync: bool) -> None:
+        if self.failure:
+            raise self.failure
+        self._writer.add(self, event, sync)
+
+    async def committed(self) -> None:
         await asyncio.sleep(0)  # the flush is ahead of us in the loop's queue
         if self.failure:
             raise self.failure
 
     def announce(self, kind: str, fields: JsonObject, phase: str, key: str) -> None:
-        """For those who watch the run live. Nothing is stored."""
         for listener in self._writer.listeners:
             listener(Event(self.summary.run_id, 0, time.time(), kind, phase, key, None, fields))

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import asyncio
-import time
 from collections.abc import Awaitable, Callable
 from functools import partial
 
 from reyn.errors import Wait, WorkflowPausedError
 from reyn.journal.history import ANSWER_KINDS, History, digest_of
 from reyn.journal.records import Spend
-from reyn.journal.writer import RunLog
+from reyn.journal.writer import Log
 from reyn.jsonio import Json, JsonObject
 from reyn.kernel.calls import Call, ModelCall, OpCall
 from reyn.kernel.phases import work
@@ -19,7 +18,7 @@ from reyn.ops.dispatch import with_status
 from reyn.runtime.budgets import check_budget, out_of_time
 from reyn.runtime.options import Options
 from reyn.runtime.waits import SKIPPED, in_doubt, subject_of
-from reyn.runtime.world import Errand, World
+from reyn.runtime.world import Errand
 
 # Puts a question and its suggestions to a person. None means that no answer came.
 Ask = Callable[[str, list[str]], Awaitable[str | None]]
@@ -28,19 +27,17 @@ Ask = Callable[[str, list[str]], Awaitable[str | None]]
 class JournalHost:
     def __init__(
         self,
-        world: World,
-        log: RunLog,
+        perform: Callable[[Errand, Call], Awaitable[JsonObject]],
+        log: Log,
         history: History,
         options: Options,
         ask: Ask | None,
         shared: Spend | None,
     ) -> None:
-        """With `shared`, the budget is that of many runs together."""
-        self._world, self._log, self._history, self._options, self._ask = world, log, history, options, ask
-        self._shared = shared
-        self._allowance = (
-            world.project.settings.phase_seconds if options.phase_seconds is None else options.phase_seconds
-        )
+        """`perform` does a call for real. With `shared`, the budget is that of many logs together."""
+        self._for_real, self._log, self._history, self._options, self._ask = perform, log, history, options, ask
+        self._shared, self._allowance = shared, options.phase_seconds
+        self._clock = asyncio.get_running_loop().time
         self._visit_began, self._visit_phase = 0.0, ""
 
     def note(self, site: Site, kind: str, fields: JsonObject) -> None:
@@ -50,7 +47,7 @@ class JournalHost:
     def reach(self, site: Site, cursor: Cursor) -> None:
         # A sub-skill's visits lie within its caller's, so the outermost clock runs out first.
         if not site.depth:
-            self._visit_began, self._visit_phase = time.monotonic(), site.phase
+            self._visit_began, self._visit_phase = self._clock(), site.phase
 
     async def run_child(self, job: Job) -> Json:
         return await work(job)
@@ -95,17 +92,19 @@ class JournalHost:
             await self._log.committed()
 
         await self._log.committed()
-        errand = Errand(self._log.summary.run_id, self._options, site.skill, begin, partial(self._report, site))
+        errand = Errand(
+            self._log.summary.run_id, site.key, self._options, site.skill, begin, partial(self._report, site)
+        )
         if isinstance(call, ModelCall):
             check_budget(self._log.summary.spend if self._shared is None else self._shared, self._options)
         if not self._allowance:
-            return await self._world.perform(errand, call)
-        remaining = self._visit_began + self._allowance - time.monotonic()
+            return await self._for_real(errand, call)
+        remaining = self._visit_began + self._allowance - self._clock()
         try:
             if remaining > 0:
                 # Only a model call is cut short: an effect that was would be left in doubt.
                 async with asyncio.timeout(remaining if isinstance(call, ModelCall) else None):
-                    return await self._world.perform(errand, call)
+                    return await self._for_real(errand, call)
         except TimeoutError:
             pass
         raise out_of_time(self._visit_phase, self._allowance)
@@ -125,9 +124,9 @@ class JournalHost:
                 sync=True,
             )
             await self._log.committed()
-        asked = time.monotonic()
+        asked = self._clock()
         if not self._ask or (answer := await self._ask(question, suggestions)) is None:
             raise WorkflowPausedError(Wait("question", question, site.key, tuple(suggestions)))
-        self._visit_began += time.monotonic() - asked  # a person's time does not count
+        self._visit_began += self._clock() - asked  # a person's time does not count
         self._log.append("question_answered", {"answer": answer}, site.phase, site.key, sync=True)
         return answer

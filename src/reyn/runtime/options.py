@@ -49,9 +49,15 @@ class Options(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=Tru
         strict = settings.strict if self.strict is None else self.strict
         return replace(self, strict=strict, output_language=self.output_language or settings.output_language)
 
+    def limited(self, settings: Settings) -> Options:
+        """With the settings' limits wherever it gives none."""
+        limits = {name: getattr(settings, name) for name in ("max_phase_visits", "phase_seconds")}
+        return replace(self, **{name: limit for name, limit in limits.items() if getattr(self, name) is None})
+
     def changed_by(self, later: Options) -> Options:
         return replace(self, **{name: value for name, value in later.as_json().items() if name in CHANGEABLE})
 
-    def rules(self, settings: Settings) -> Rules:
-        cap = settings.max_phase_visits if self.max_phase_visits is None else self.max_phase_visits
-        return Rules(bool(self.strict), self.output_language or settings.output_language, cap or None)
+    @property
+    def rules(self) -> Rules:
+        """Once it is pinned and limited."""
+        return Rules(bool(self.strict), str(self.output_language), self.max_phase_visits or None)

@@ -85,6 +85,11 @@ class Project:
         return self.configuration.settings
 
     @property
+    def temporal(self) -> str | None:
+        """Where it is not set, this needs no trust."""
+        return self.settings.temporal if self._files.mention("temporal") else None
+
+    @property
     def offline_settings(self) -> Settings:
         """For work that reaches nothing outside, and so needs neither trust nor keys."""
         return self._files.offline()

@@ -6,7 +6,8 @@ import os
 import re
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager
 from functools import cached_property
 from typing import Self
 
@@ -17,17 +18,19 @@ from reyn import jsonio
 from reyn.errors import ConflictError, GrantError, UsageError, WorkflowAbortedError, WorkflowPausedError
 from reyn.journal import history as past
 from reyn.journal.history import History
-from reyn.journal.records import ENDED, RunSummary, Spend
+from reyn.journal.records import ENDED, Event, RunSummary, Spend
 from reyn.journal.store import Store
 from reyn.journal.writer import Listener, RunLog, Writer
 from reyn.jsonio import Json, JsonObject
 from reyn.kernel.phases import work
 from reyn.kernel.seam import Cursor, Site, SkillJob
+from reyn.models.base import Model
 from reyn.runtime.host import Ask, JournalHost
 from reyn.runtime.options import Options
 from reyn.runtime.ownership import Ownership
 from reyn.runtime.project import Project
 from reyn.runtime.results import Result, ending_of, result_of
+from reyn.runtime.rows import Rows
 from reyn.runtime.tracing import Tracing
 from reyn.runtime.waits import Decision
 from reyn.runtime.world import World
@@ -61,6 +64,9 @@ class Run(msgspec.Struct, frozen=True):
 
 class Runtime:
     """For one event loop. Close it, or use it with `async with`."""
+
+    # Of the server whose workers do the runs, if they are not done here.
+    address: str | None = None
 
     def __init__(self, project: Project, ask: Ask | None = None, state_root: str | None = None) -> None:
         """With `state_root`, the journal is kept under that folder, and not the project's."""
@@ -99,6 +105,15 @@ class Runtime:
             self.store.close()
         await self._tracing.close()
 
+    def admit(self, skill: Skill, options: Options) -> None:
+        self.world.admit(skill, options)
+
+    def naming(self, model: str | Model | None) -> AbstractContextManager[str | None]:
+        return self.world.models.named(model)
+
+    def is_batch(self, run_id: str) -> bool:
+        return bool((found := self.store.find(run_id)) and found.is_batch)
+
     async def run(
         self,
         skill_name: str,
@@ -129,13 +144,19 @@ class Runtime:
         """Raises ConflictError if the id belongs to a run of another skill or input."""
         if not self.store.find(check_id(run_id)):
             return False
-        started = self.store.started(run_id)
-        skill = past.stored_skill(started)
-        if self.project.find(skill_name) != skill.folder or not jsonio.same(
-            read_input(skill, input), started.fields["input"]
-        ):
-            raise ConflictError(f"the run {run_id} exists, with another skill or input\n  choose another --run-id")
+        self.require_same_start(self.store.started(run_id), skill_name, input, read_input)
         return True
+
+    def require_same_start(self, started: Event, skill_name: str, input: Json, read_input: ReadInput) -> None:
+        skill = past.stored_skill(started)
+        is_same_skill = self.project.find(skill_name) == skill.folder
+        if not (is_same_skill and jsonio.same(read_input(skill, input), started.fields["input"])):
+            cure = "choose another --run-id"
+            raise ConflictError(f"the run {started.run_id} exists, with another skill or input\n  {cure}")
+
+    async def earlier_events(self, run_id: str, skill_name: str, input: Json) -> Iterable[Event]:
+        """Those that `run` with this id would not tell its listeners again."""
+        return self.store.events(run_id) if self.has_started(run_id, skill_name, input) else ()
 
     def begin(
         self,
@@ -152,12 +173,20 @@ class Runtime:
         log.append("workflow_started", past.start_fields(skill, cursor) | {"options": options.as_json()} | origin)
         return Run(log, skill, options, cursor, History())
 
-    async def resume(
-        self,
-        run_id: str,
-        options: Options | None = None,
-        decision: Decision | None = None,
-        shared_budget: Spend | None = None,
+    async def run_row(self, rows: Rows, run_id: str, artifact: JsonObject) -> Result:
+        if not rows.is_new and (known := self.store.find(run_id)):
+            if known.status in ("paused", "interrupted"):
+                rows.check_start()
+            return await self._resume(run_id, rows.options, None, rows.spend)
+        rows.check_start()
+        cursor = Cursor(rows.skill.spec.entry, artifact)
+        return await self.drive(self.begin(rows.skill, cursor, rows.options, run_id, rows.batch_id), rows.spend)
+
+    async def resume(self, run_id: str, options: Options | None = None, decision: Decision | None = None) -> Result:
+        return await self._resume(run_id, options, decision, None)
+
+    async def _resume(
+        self, run_id: str, options: Options | None, decision: Decision | None, shared_budget: Spend | None
     ) -> Result:
         if (summary := self.store.run(run_id)).status in ENDED and not (decision or summary.is_batch):
             return result_of(self.store.last_event(run_id), summary.spend)
@@ -170,10 +199,8 @@ class Runtime:
             options = Options.of(past.latest_options(self.store, run_id)).changed_by(changes or Options())
             skill = past.stored_skill(started)
             ((cursor, seq),) = deque(past.cursors(self.store, started), maxlen=1)
-            cursor, history = (
-                past.filled(self.store, run_id, cursor, seq),
-                History(self.store.events(run_id, after=seq)),
-            )
+            cursor = past.filled(self.store, run_id, cursor, seq)
+            history = History(self.store.events(run_id, after=seq))
             if options.allow_shell or options.allow_unsafe_python or history.open:
                 self.require_own_journal()
             target = history.open[decision.target(run_id, history.waiting())] if decision else None
@@ -191,12 +218,11 @@ class Runtime:
 
     async def drive(self, run: Run, shared_budget: Spend | None = None) -> Result:
         """With `shared_budget`, the run's limits on tokens and cost are those of many runs together."""
-        log = run.log
+        log, options = run.log, run.options.limited(self.project.settings)
         with self._tracing.following(log, self.store), self.ownership.releasing(log):
-            host = JournalHost(
-                self.world, log, run.history, run.options, None if shared_budget else self._ask, shared_budget
-            )
-            site = Site(host, run.options.rules(self.project.settings), run.skill)
+            ask = None if shared_budget else self._ask
+            host = JournalHost(self.world.perform, log, run.history, options, ask, shared_budget)
+            site = Site(host, options.rules, run.skill)
             try:
                 async with self.ownership.cancellable(log.summary.run_id):
                     await host.finish_file_changes()

@@ -53,6 +53,7 @@ class Settings(Format, frozen=True):
     model: Name | None = None
     models: dict[str, Name | dict[str, Any]] = {}
     api_base: Name | None = None
+    temporal: Name | None = None
     output_language: Name = "en"
     strict: bool = False
     permissions: Grants = field(default_factory=Grants)
@@ -124,6 +125,9 @@ class SettingsFiles:
 
     def _written(self) -> Node:
         return reduce(_overlaid, self._project, self._user)
+
+    def mention(self, key: str) -> bool:
+        return key in self._written().children
 
     def offline(self) -> Settings:
         """Without what would need trust or a variable."""
@@ -201,7 +205,7 @@ def _nodes(node: Node) -> Iterator[Node]:
 def _reaches_out(key: str | int, value: Json) -> bool:
     if key == "models" and re.search(rf'://|"({"|".join(_OUTWARD_PARAMETERS)})":', dumps(value)):
         return True
-    return bool(value) and (key in ("api_base", "mcp.servers") or any(_variables(value)))
+    return bool(value) and (key in ("api_base", "mcp.servers", "temporal") or any(_variables(value)))
 
 
 def _secrets_in(value: Json, name: str = "") -> Iterator[str]:

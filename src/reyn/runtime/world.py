@@ -6,7 +6,7 @@ import asyncio
 import os
 import time
 from functools import cached_property, partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 from weakref import WeakSet
 
 from msgspec import Struct, to_builtins
@@ -32,11 +32,14 @@ from reyn.skill.model import Skill
 if TYPE_CHECKING:
     from reyn.ops.mcp import Servers
 
+T = TypeVar("T")
+
 
 class Errand(Struct, frozen=True):
     """On whose behalf a call is made."""
 
     run_id: str
+    key: str
     options: Options
     skill: Skill
     begin: Begin
@@ -81,19 +84,19 @@ class World:
                 admit = partial(self.admit, options=errand.options, may_prompt=False)
                 return sub_skills.load_picked(self.project.root, errand.skill, call.skill, admit)
             case CatalogCall(kind="mcp"):
-                return self._redacted({"entries": await self._tools(errand.skill)})
+                return self.redacted({"entries": await self._tools(errand.skill)})
             case CatalogCall():
                 return {"entries": await asyncio.to_thread(sub_skills.catalog, self.project.root)}
             case PythonCall():
                 if call.unsafe:
                     await errand.begin({})
                 outcome = await self._python.call(errand.skill, call, errand.options.allow_unsafe_python)
-                return self._redacted(outcome)
+                return self.redacted(outcome)
             case OpCall():
-                return self._redacted(await self._op(errand, call))
+                return self.redacted(await self._op(errand, call))
 
-    def _redacted(self, outcome: JsonObject) -> JsonObject:
-        result: JsonObject = redacted(outcome, self._keys, self._credentials)
+    def redacted(self, value: T) -> T:
+        result: T = redacted(value, self._keys, self._credentials)
         return result
 
     @cached_property

@@ -1,6 +1,5 @@
 """The host's end of the warm parent, and of the confined children that it forks."""
 
-import asyncio
 import itertools
 import os
 import signal
