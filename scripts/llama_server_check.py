@@ -26,7 +26,8 @@ SERVER_FLAGS = ("--ctx-size", "4096", "--temp", "0")
 
 def reyn(root: Path, address: str, *arguments: str) -> subprocess.CompletedProcess[str]:
     # Another home keeps the user's own `api_base` from taking the server's place.
-    environment = os.environ | {"LLAMACPP_API_BASE": address, "HOME": str(root.parent)}
+    environment = {"XDG_CACHE_HOME": str(Path.home() / ".cache")} | dict(os.environ)
+    environment |= {"LLAMACPP_API_BASE": address, "HOME": str(root.parent)}
     command = [sys.executable, "-m", "reyn", *arguments]
     return subprocess.run(command, cwd=root, env=environment, stdout=subprocess.PIPE, text=True)
 

@@ -17,11 +17,11 @@ from contextlib import asynccontextmanager, suppress
 from typing import Any, TypeVar
 
 from reyn.engines import open_runtime
-from reyn.ops.zones import SETTINGS_NAMES
 from reyn.runtime import approvals, settings
 from reyn.runtime.project import Project
 from reyn.runtime.runtime import Runtime
 from reyn.skill.files import find_root
+from reyn.skill.zones import SETTINGS_NAMES
 
 T = TypeVar("T")
 

@@ -8,12 +8,12 @@ from collections.abc import Iterator
 
 from reyn.jsonio import JsonObject
 from reyn.lint.issues import Issue, error, warning
-from reyn.ops.zones import WORKSPACE, Zones, resolve
 from reyn.skill import formats
 from reyn.skill.document import Node
 from reyn.skill.files import is_within
 from reyn.skill.model import Skill
 from reyn.skill.op_table import OPS, Op, entry_for
+from reyn.skill.zones import WORKSPACE, Zones, resolve
 
 _KEYS = {"web_fetch": "web.fetch", "mcp": "mcp", "shell": "shell"}
 # The ops, by verb or else by kind, that can make use of each permission.

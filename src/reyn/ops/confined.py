@@ -13,8 +13,8 @@ from reyn.jsonio import JsonObject
 from reyn.ops import command
 from reyn.ops.claims import Claim, claimed
 from reyn.ops.context import Context, OpError, require_file
-from reyn.ops.zones import SETTINGS_NAMES, WORKSPACE, Denied, holds_key, resolve
 from reyn.skill.files import is_within
+from reyn.skill.zones import SETTINGS_NAMES, WORKSPACE, Denied, holds_key, resolve
 
 _ISOLATE = ("--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL")
 _PROGRAMS = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64")

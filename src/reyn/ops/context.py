@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 
 from reyn.jsonio import JsonObject
-from reyn.ops.zones import Zones
 from reyn.skill.formats import Permissions
+from reyn.skill.zones import Zones
 
 if TYPE_CHECKING:
     from reyn.ops.mcp import Servers

@@ -8,8 +8,8 @@ from importlib import import_module
 from reyn.jsonio import JsonObject
 from reyn.ops.claims import Claim, claimed
 from reyn.ops.context import Context, OpError
-from reyn.ops.zones import Denied
 from reyn.skill.op_table import entry_for
+from reyn.skill.zones import Denied
 
 
 async def dispatch(context: Context, request: JsonObject) -> JsonObject:

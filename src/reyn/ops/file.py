@@ -17,7 +17,7 @@ from reyn import limits
 from reyn.atomic import replace_file, sync_folder
 from reyn.jsonio import JsonObject
 from reyn.ops.context import Context, OpError, require_file
-from reyn.ops.zones import KEY_PROBE_BYTES, Denied
+from reyn.skill.zones import KEY_PROBE_BYTES, Denied
 
 _locks: WeakValueDictionary[tuple[object, str], asyncio.Lock] = WeakValueDictionary()
 

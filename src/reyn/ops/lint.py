@@ -8,9 +8,9 @@ import os
 from reyn.jsonio import JsonObject
 from reyn.lint import report
 from reyn.ops.context import DEFAULT_SECONDS, Context, OpError
-from reyn.ops.zones import WORKSPACE
 from reyn.skill import lookup
 from reyn.skill.files import DiskFiles, in_project
+from reyn.skill.zones import WORKSPACE
 
 _MAX_ISSUES = 100
 

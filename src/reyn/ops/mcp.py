@@ -21,7 +21,7 @@ from reyn.jsonio import JsonObject
 from reyn.ops.context import Context, OpError, tail
 from reyn.ops.keeper import watched
 from reyn.ops.mcp_settings import McpServer
-from reyn.ops.zones import Denied
+from reyn.skill.zones import Denied
 
 _MAX_TOOLS = 500
 _LOG_TAIL_BYTES = 2000

@@ -15,7 +15,7 @@ from typing import Any
 from reyn import jsonio, limits
 from reyn.jsonio import Json, JsonObject
 from reyn.ops.context import Context, OpError
-from reyn.ops.zones import KEY_PROBE_BYTES, MAX_PATH_LENGTH, NOT_UNICODE, WORKSPACE, resolve
+from reyn.skill.zones import KEY_PROBE_BYTES, MAX_PATH_LENGTH, NOT_UNICODE, WORKSPACE, resolve
 
 MODEL_MATCHES = 200
 _LINE_WIDTH = 500

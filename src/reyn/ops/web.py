@@ -15,7 +15,7 @@ from yarl import URL
 
 from reyn.jsonio import JsonObject
 from reyn.ops.context import DEFAULT_SECONDS, Context, OpError
-from reyn.ops.zones import Denied
+from reyn.skill.zones import Denied
 
 _MAX_REDIRECTS = 10
 _MAX_DOWNLOAD = 10_000_000

@@ -8,13 +8,12 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from reyn.errors import GrantError, SettingsError
-from reyn.ops import zones
 from reyn.runtime import approvals
 from reyn.runtime.options import Options
 from reyn.runtime.project import Project
 from reyn.runtime.settings import USER_FILE
 from reyn.sandbox.policy import confinement
-from reyn.skill import lookup
+from reyn.skill import lookup, zones
 from reyn.skill.files import DiskFiles, is_within
 from reyn.skill.model import Skill
 

@@ -12,12 +12,12 @@ from msgspec import Meta, Struct, field, to_builtins
 from reyn.errors import Problem, SettingsError, SkillError
 from reyn.jsonio import Json, JsonObject, brief, dumps, encode
 from reyn.ops.mcp_settings import McpServer
-from reyn.ops.zones import SETTINGS_NAMES, resolve
 from reyn.runtime.redaction import redacted
 from reyn.skill.document import Node, parse_yaml
 from reyn.skill.files import is_within, read_text
 from reyn.skill.formats import Count, Format, Name, Seconds, Switch
 from reyn.skill.reader import IGNORED_KEYS, flattened, read
+from reyn.skill.zones import SETTINGS_NAMES, resolve
 
 USER_FILE = "~/.reyn/config.yaml"
 

@@ -20,7 +20,6 @@ from reyn.models.base import Report
 from reyn.models.registry import secret_values
 from reyn.ops.context import DEFAULT_SECONDS, Begin, Context, OpError
 from reyn.ops.dispatch import dispatch
-from reyn.ops.zones import Zones
 from reyn.runtime import grants, sub_skills
 from reyn.runtime.model_pool import ModelPool
 from reyn.runtime.options import Options
@@ -28,6 +27,7 @@ from reyn.runtime.project import Project
 from reyn.runtime.python_steps import PythonSteps, environment_of
 from reyn.runtime.redaction import redacted
 from reyn.skill.model import Skill
+from reyn.skill.zones import Zones
 
 if TYPE_CHECKING:
     from reyn.ops.mcp import Servers
