@@ -233,7 +233,9 @@ def test_no_value_in_any_place_crashes_the_loader(app):
         app.put(f"{folder}/phases/only.md", f"---\n{json.dumps(files['phase'])}\n---\n")
         app.put(f"{folder}/artifacts/note.yaml", json.dumps(files["note"]))
         app.put(f"{folder}/code.py", "def f(a): pass")
-    refused = {place.split("/")[2] for place, _ in problems(app)}
+    issues = app.reyn("lint", "--json").exits(1).rows
+    refused = {issue["file"].split("/")[2] for issue in issues if issue["rule"] == "load"}
+    assert all(issue["cure"] for issue in issues)
     assert len(everywhere) < len(refused) < len(everywhere) * 2
 
 

@@ -1,13 +1,12 @@
 import json
 import re
+import shutil
 import signal
 import socket
 import subprocess
-import sys
 import threading
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 from urllib.parse import quote
 
 import pytest
@@ -296,6 +295,7 @@ def test_killed_with_200_runs_in_flight(app, llm):
     assert asked("first") == Counter(texts)
 
 
+@pytest.mark.skipif(not shutil.which("schemathesis"), reason="there is no `schemathesis` command on PATH")
 def test_schemathesis_finds_no_fault(server, app, llm):
     llm.will(ends(), ASKS)
     llm.always(echoes)
@@ -306,7 +306,7 @@ def test_schemathesis_finds_no_fault(server, app, llm):
     config += ["[parameters]", *(f'"{it}" = {{dictionary = "d{n}", probability = 0.8}}' for n, it in enumerate(known))]
     app.put("schemathesis.toml", "\n".join(config))
     checks = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
-    command = [Path(sys.executable).with_name("schemathesis"), "run", f"{server.url}/openapi.json", "--seed=1"]
+    command = ["schemathesis", "run", f"{server.url}/openapi.json", "--seed=1"]
     command += ["--max-examples=15", "--phases=examples,coverage,fuzzing", f"--checks={checks}"]
     command += ["--header", f"Authorization: Bearer {TOKEN}"]
     done = subprocess.run(command, cwd=app.root, env=app.env, capture_output=True, text=True)
