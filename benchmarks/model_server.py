@@ -7,49 +7,46 @@ Under /slow it comes after 200 ms. GET /times gives the time and size of each re
 from __future__ import annotations
 
 import asyncio
-import json
 import re
 import sys
 import time
 from typing import Any
 
+import uvloop
+from msgspec.json import encode
+
 _SLOW_SECONDS = 0.2
-_FILLER = "The quick brown fox jumps over the lazy dog. " * 45
-_STEPS_LEFT = re.compile(rb'"steps_left\\":\s*(\d+)')
-_PAGES = re.compile(rb'"pages\\":(\d+)')
-_NEXT_PHASE = re.compile(rb'"next_phase\\":\\"(\w+)\\",\\"control_type')
+_PAGE = "The quick brown fox jumps over the lazy dog. " * 45
+_LENGTH = re.compile(rb"content-length: *(\d+)")
+_STEPS_LEFT = re.compile(rb'steps_left\\":\s*(\d+)')
+_PAGES = re.compile(rb'pages\\":(\d+)')
+_NEXT_PHASE = re.compile(rb'candidate_outputs\\":\[\{\\"next_phase\\":\\"(\w+)')
 
 requests: list[tuple[float, int]] = []
 
 
 def content(request: bytes) -> dict[str, Any]:
     left = int(found[1]) - 1 if (found := _STEPS_LEFT.search(request)) else 0
-    filler = _FILLER * (int(found[1]) if (found := _PAGES.search(request)) else 1)
-    article = {"title": "On foxes", "body": f"{time.time_ns()} {filler}", "steps_left": left}
-    if not (route := _NEXT_PHASE.search(request)):
+    body = _PAGE * (int(found[1]) if (found := _PAGES.search(request)) else 1)
+    article = {"title": "On foxes", "body": f"{time.time_ns()} {body}", "steps_left": left}
+    if not (route := _NEXT_PHASE.search(request)):  # a peer asks for the article alone
         return article
     control: dict[str, Any] = {"type": "transition", "decision": "continue", "next_phase": route[1].decode()}
-    if left <= 0:
+    if left <= 0 or route[1] == b"end":
         control = {"type": "finish", "decision": "finish", "next_phase": None}
     control |= {"confidence": 0.9, "reason": {"summary": "It is the next step."}}
     return {"control": control, "artifact": {"type": "article", "data": article}, "control_ir": []}
 
 
 def completion(request: bytes) -> dict[str, Any]:
-    choice = {
-        "index": 0,
-        "finish_reason": "stop",
-        "message": {"role": "assistant", "content": json.dumps(content(request))},
-    }
-    read = len(request) // 4
-    usage = {"prompt_tokens": read, "completion_tokens": 500, "total_tokens": read + 500}
+    message, read = {"role": "assistant", "content": encode(content(request)).decode()}, len(request) // 4
     return {
         "id": "1",
         "object": "chat.completion",
         "created": 0,
         "model": "loopback",
-        "choices": [choice],
-        "usage": usage,
+        "choices": [{"index": 0, "finish_reason": "stop", "message": message}],
+        "usage": {"prompt_tokens": read, "completion_tokens": 500, "total_tokens": read + 500},
     }
 
 
@@ -61,8 +58,8 @@ class Connection(asyncio.Protocol):
         self.buffer += data
         if (end := self.buffer.find(b"\r\n\r\n")) < 0:
             return
-        head = bytes(self.buffer[:end]).lower()
-        length = int(found[1]) if (found := re.search(rb"content-length: *(\d+)", head)) else 0
+        head = self.buffer[:end].lower()
+        length = int(found[1]) if (found := _LENGTH.search(head)) else 0
         if len(self.buffer) < end + 4 + length:
             return
         body, self.buffer = bytes(self.buffer[end + 4 :]), bytearray()
@@ -77,7 +74,7 @@ class Connection(asyncio.Protocol):
             self.send(completion(body))
 
     def send(self, value: object) -> None:
-        body = json.dumps(value).encode()
+        body = encode(value)
         head = b"HTTP/1.1 200 OK\r\nContent-Type: application/json\r\nContent-Length: %d\r\n\r\n" % len(body)
         self.transport.write(head + body)
 
@@ -89,4 +86,4 @@ async def main() -> None:
 
 
 if __name__ == "__main__":
-    asyncio.run(main())
+    uvloop.run(main())

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import sys
 
@@ -11,6 +12,8 @@ from reyn.cli import authoring, inspecting, mcp, permissions, proving, running, 
 from reyn.errors import ReynError
 
 INTERRUPTED = 130
+# Imports and parsed JSON make many objects and few cycles. The default, 700, has them searched again and again.
+_ALLOCATIONS_BETWEEN_COLLECTIONS = 50_000
 
 
 @click.group()
@@ -28,6 +31,7 @@ for module in (running, inspecting, authoring, proving, permissions, setup, serv
 
 
 def main() -> None:
+    gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
     terminal.use_utf8()
     try:
         code = reyn.main(prog_name="reyn", standalone_mode=False)
@@ -45,4 +49,5 @@ def main() -> None:
         if not isinstance(error, BrokenPipeError):
             terminal.say(f"error: {error}")
         code = 1
+    gc.freeze()  # or the interpreter's exit would search every module for garbage
     sys.exit(code)

@@ -26,6 +26,7 @@ _LABELS = {
 }
 # Under an `iterate` of thousands, only trouble is worth a line.
 _TROUBLE = ("validation_error", "step_failed", *_NOTICES)
+_TOLD = {*_LABELS, "progress", "workflow_finished"}
 
 
 class Progress:
@@ -34,6 +35,7 @@ class Progress:
     def __init__(self, as_json: bool = False, for_many: bool = False) -> None:
         self._as_json, self.is_for_many = as_json, for_many
         self._began, self._spend, self._tenths = time.monotonic(), Spend(), -1
+        self._is_on_terminal = sys.stderr.isatty()
         self._live: LiveLine | None = None
         self.run_id: str | None = None
 
@@ -44,8 +46,10 @@ class Progress:
         if self._as_json:
             self.line(dumps(event.as_json()))
             return
-        if sys.stderr.isatty():
+        if self._is_on_terminal:
             self._draw(event)
+        if event.kind not in _TOLD:
+            return
         if event.kind == "progress" and not self._live and (total := event.fields.get("total")):
             if self._tenths != (tenths := 10 * event.fields["done"] // total):
                 self._tenths = tenths
@@ -66,12 +70,12 @@ class Progress:
         def tick() -> None:
             nonlocal done
             done += 1
-            if sys.stderr.isatty():
+            if self._is_on_terminal:
                 self.live().show(f"{done:,} of {total:,} {noun}", wording.spend(self._spend), done, total)
             elif total >= 100 and 10 * done // total > 10 * (done - 1) // total:
                 self.remark(f"{done:,} of {total:,} {noun}: {self.totals()}")
 
-        if sys.stderr.isatty():
+        if self._is_on_terminal:
             self.live().show(f"0 of {total:,} {noun}", "", 0, total)
         return tick
 

@@ -39,6 +39,7 @@ def needs_migration(db: sqlite3.Connection, path: str) -> bool:
 def migrate(db: sqlite3.Connection) -> None:
     """The caller keeps other processes out."""
     (version,) = db.execute("PRAGMA user_version").fetchone()
+    db.execute("PRAGMA page_size = 8192")  # which holds two of the largest events; it affects only a new file
     db.execute("PRAGMA journal_mode = WAL")
     for number, script in enumerate(MIGRATIONS[version:], version + 1):
         db.executescript(f"BEGIN IMMEDIATE; {script}; PRAGMA user_version = {number}; COMMIT")

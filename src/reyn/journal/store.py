@@ -102,21 +102,18 @@ class Store:
         with self._explained():
             return self._db.execute(sql, parameters).fetchall()
 
-    @contextmanager
-    def transaction(self, sync: bool = True) -> Iterator[sqlite3.Connection]:
+    def _transaction(self, sync: bool = True) -> sqlite3.Connection:
         """Any commit survives a kill. One with `sync` survives a power cut too, and so do all before it."""
-        with self._explained():
-            if sync != self._synced:
-                self._db.execute(f"PRAGMA synchronous = {'FULL' if sync else 'NORMAL'}")
-                self._synced = sync
-            self._db.execute("BEGIN IMMEDIATE")
-            with self._db:
-                yield self._db
+        if sync != self._synced:
+            self._db.execute(f"PRAGMA synchronous = {'FULL' if sync else 'NORMAL'}")
+            self._synced = sync
+        self._db.execute("BEGIN IMMEDIATE")
+        return self._db
 
     def commit(self, events: Iterable[Event], runs: Iterable[RunSummary], sync: bool) -> None:
         spilled: dict[str, Packed] = {}
         rows = [(*astuple(event)[:-1], *blobs.pack(event.fields, spilled)) for event in events]
-        with self.transaction(sync) as db:
+        with self._explained(), self._transaction(sync) as db:
             db.executemany("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
             if spilled:
                 db.executemany("INSERT OR IGNORE INTO blobs VALUES (?, ?, ?)", [(h, *b) for h, b in spilled.items()])
@@ -206,7 +203,7 @@ class Store:
         return {run_id for (run_id,) in self.query(sql)}
 
     def delete(self, run_ids: Collection[str]) -> None:
-        with self.transaction() as db:
+        with self._explained(), self._transaction() as db:
             for table in ("events", "runs", "cancellations"):
                 db.executemany(f"DELETE FROM {table} WHERE run_id = ?", [(run_id,) for run_id in run_ids])
             db.execute(_SWEEP_BLOBS)

@@ -100,28 +100,29 @@ class HostedModel(ABC):
         if schema is None:
             schema = self._schemas[call.menu] = ReplySchema(call.menu, dialect_of(self.provider, self.model))
         try:
-            answer, mode = await self._ask(call, schema, report)
+            request, answer = await self._ask(call, schema, report)
         except Fault as fault:
             return self._give_up(fault)
-        usage, dropped = self._account(call, answer, report)
+        usage, dropped = self._account(request, answer, report)
         if failure := self._failure(answer, usage, dropped):
             return Completion(failure=failure, text=self.endpoint.scrub(answer.text), usage=usage)
         try:
             if answer.ending == "discarded":
                 raise ValueError("the provider ended the reply early, or found that it broke the schema")
             reply = read_reply(answer.text)
-            return Completion(reply=schema.undo(reply) if mode == "schema" else reply, usage=usage)
+            return Completion(reply=schema.undo(reply) if request.mode == "schema" else reply, usage=usage)
         except ValueError as error:
             return Completion(unreadable=str(error), text=self.endpoint.scrub(answer.text), usage=usage)
 
-    async def _ask(self, call: ModelCall, schema: ReplySchema, report: Report) -> tuple[Answer, Mode]:
+    async def _ask(self, call: ModelCall, schema: ReplySchema, report: Report) -> tuple[Request, Answer]:
         """Asks in the strongest form that the server takes."""
         mode = self._stepped_down.get(schema.encoded) or self._stepped_down.get(_ANY_SCHEMA, self.modes[0])
         refused = schema.encoded
         while True:
             mark = self._cache_mark
+            request = Request(prompt.messages(call, mark), mode, schema, bool(mark))
             try:
-                answer = await self._retry(Request(prompt.messages(call, mark), mode, schema, bool(mark)), report)
+                answer = await self._retry(request, report)
             except Fault as fault:
                 if fault.cause is Cause.CACHE_MARK and mark:
                     self._cache_mark = None
@@ -140,7 +141,7 @@ class HostedModel(ABC):
                 # Remembered only once it has worked, since the refusal may have had another cause.
                 if mode != self.modes[0]:
                     self._stepped_down[refused] = mode
-                return answer, mode
+                return request, answer
 
     async def _retry(self, request: Request, report: Report) -> Answer:
         attempt = forgiven = 0
@@ -218,9 +219,9 @@ class HostedModel(ABC):
         }.get(fault.cause, ("refused the request", "check the model's name and its class's parameters"))
         raise WorkflowPausedError(Wait("provider", f"{name} {what} ({said})\n  {cure}")) from None
 
-    def _account(self, call: ModelCall, answer: Answer, report: Report) -> tuple[Usage, bool]:
+    def _account(self, request: Request, answer: Answer, report: Report) -> tuple[Usage, bool]:
         """What the call used and cost, and whether the server dropped much of the prompt."""
-        name, usage, sent = self.spec.name, answer.usage, prompt.whole_text(call)
+        name, usage, sent = self.spec.name, answer.usage, prompt.whole_text(request.messages)
         verdict = self._counts.judge(sent, usage) if usage.input_tokens else "uncounted"
         if verdict == "uncounted":
             # Taken as free, such calls would never reach a budget.

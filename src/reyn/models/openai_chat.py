@@ -8,6 +8,7 @@ from msgspec import Struct, json
 
 from reyn.jsonio import Json, JsonObject, encode
 from reyn.kernel.calls import Usage
+from reyn.limits import MIB
 from reyn.models.base import ModelSpec
 from reyn.models.faults import Cause, Fault, Response, fault_of, read_body
 from reyn.models.hosted import Answer, HostedModel, Request
@@ -117,6 +118,8 @@ class ChatModel(HostedModel):
         import aiohttp
 
         if self._session is None:
+            # asyncio allocates 256 KiB for each read. Once glibc has freed a larger block, it no longer maps each anew.
+            bytes(MIB)
             self._session = aiohttp.ClientSession(
                 connector=aiohttp.TCPConnector(limit=0),
                 cookie_jar=aiohttp.DummyCookieJar(),

@@ -29,6 +29,7 @@ _MARKER = re.compile(
     r"<(?=[|｜]|\w+\|>|/?s>|[be]os>|(?:start|end)_of_\w+>|<?/?SYS>)"
     r"|\[(?=/?(?:INST|SYSTEM_PROMPT|AVAILABLE_TOOLS|TOOL_CALLS|TOOL_RESULTS)\])"
 )
+_SHOUTED = re.compile(r"\[/?[A-Z]")
 
 
 def messages(call: ModelCall, cache_mark: JsonObject | None = None) -> list[JsonObject]:
@@ -48,12 +49,16 @@ def messages(call: ModelCall, cache_mark: JsonObject | None = None) -> list[Json
     return turns
 
 
-def whole_text(call: ModelCall) -> str:
-    return "\n".join([SYSTEM, *(turn["content"] for turn in messages(call))])
+def whole_text(turns: list[JsonObject]) -> str:
+    contents = (turn["content"] for turn in turns)
+    texts = (each if isinstance(each, str) else "".join(part["text"] for part in each) for each in contents)
+    return "\n".join([SYSTEM, *texts])
 
 
 def _inert(text: str) -> str:
     """Inside a JSON string the escape means the same character, and is no marker."""
+    if "<" not in text and not _SHOUTED.search(text):  # many times quicker than the full search
+        return text
     return _MARKER.sub(lambda opening: f"\\u{ord(opening[0]):04x}", text)
 
 

@@ -108,11 +108,8 @@ class World:
         began = time.monotonic()
         completion = await model.complete(call, errand.report)
         said = {field: value for field, value in asdict(completion).items() if value not in (None, "")}
-        return said | {
-            "usage": to_builtins(completion.usage),
-            "model": name,
-            "seconds": round(time.monotonic() - began, 4),
-        }
+        seconds = round(time.monotonic() - began, 4)
+        return said | {"usage": to_builtins(completion.usage), "model": name, "seconds": seconds}
 
     async def _op(self, errand: Errand, call: OpCall) -> JsonObject:
         root, permissions = self.project.root, errand.skill.spec.permissions
