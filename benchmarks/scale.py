@@ -112,7 +112,7 @@ def skills(on: Bench, size: int) -> Timings:
     first = {"input": "thing", "preprocessor": [_PYTHON_STEP | {"into": "length"}]}
     for number in range(size):
         on.skill(f"s{number}", {"first": first, "second": {"input": "article"}}, _CODE, graph={"first": ["second"]})
-    yield from commands(on, "skills", "lint", "run s0 {}")
+    yield from commands(on, "skills", "lint", 'run s0 {"steps_left":2}')
     yield from gets(on, "skills")
 
 

@@ -181,7 +181,10 @@ class Store:
         return self.event(run_id, 1)
 
     def last_event(self, run_id: str) -> Event:
-        return self.event(run_id, self.query("SELECT max(seq) FROM events WHERE run_id = ?", run_id)[0][0])
+        return self.event(run_id, self.last_seq(run_id))
+
+    def last_seq(self, run_id: str) -> int:
+        return int(self.query("SELECT ifnull(max(seq), 0) FROM events WHERE run_id = ?", run_id)[0][0])
 
     def _event(self, row: Sequence[Any], whole: bool) -> Event:
         run_id, seq, ts, kind, phase, key, digest, body, refs = row

@@ -59,7 +59,7 @@ class Ownership:
         summary = self._store.run(run_id)
         if summary.status in ENDED:
             raise ConflictError(f"the run {run_id} has {summary.status}\n  `reyn show {run_id}` tells how")
-        return RunLog(self._writer, summary, self._store.last_event(run_id).seq)
+        return RunLog(self._writer, summary, self._store.last_seq(run_id))
 
     @asynccontextmanager
     async def cancellable(self, run_id: str) -> AsyncIterator[None]:

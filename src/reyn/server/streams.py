@@ -17,6 +17,7 @@ from reyn.server.views import encoded_events
 
 CONTENT_TYPE = "text/event-stream"
 _POLL_SECONDS = 0.2  # for what another process commits
+_GATHER_SECONDS = 0.01  # a quick run is not read again at each commit
 _HEARTBEAT_SECONDS = 15
 _PAGE = 500
 
@@ -44,13 +45,17 @@ class Streams:
         while request.transport:
             bell = self._bells.setdefault(run_id, asyncio.Event())
             is_running = self._store.run(run_id).status == "running"  # read first, so that its last event is not missed
+            reached = self._store.last_seq(run_id)
             page, more = encoded_events(self._store, run_id, query)
             if page or time.monotonic() - written > _HEARTBEAT_SECONDS:
                 await response.write(b"".join(b"id: %d\ndata: %s\n\n" % event for event in page) or b":\n\n")
                 written, query.after = time.monotonic(), page[-1][0] if page else query.after
+            if not more:  # or the events that the filter leaves out would be searched again and again
+                query.after = max(query.after, reached)
             if not (more or is_running):
                 break
             with suppress(TimeoutError):
                 async with asyncio.timeout(0 if more else _POLL_SECONDS):
                     await bell.wait()
+                    await asyncio.sleep(_GATHER_SECONDS)
         return response
