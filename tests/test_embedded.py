@@ -18,6 +18,7 @@ from reyn.kernel.calls import Menu, ModelCall, Rejection
 from reyn.models.base import ModelSpec
 from reyn.models.embedded.choices import choices_of
 from reyn.models.embedded.layout import PINNED, locate
+from reyn.models.embedded.prompt import is_grounded, questions
 from reyn.models.registry import open_model
 from reyn.skill.op_table import OPS, entry_for, result_of
 from reyn.skill.schema import Schema
@@ -335,3 +336,16 @@ def test_a_damaged_cache_names_its_cure(app, folder, tmp_path):
     (graph,) = (tmp_path / "cache").rglob("0.onnx")
     graph.write_bytes(b"damaged")
     app.run().exits(3, f"delete {graph.parent}")
+
+
+def test_it_neither_invents_a_file_nor_repeats_an_op():
+    read = {"kind": "file", "op": "read", "path": "notes/a.txt"}
+    named = call_for(text="What is in notes/a.txt?", ops=OPS)
+    assert is_grounded(read, named.frame) and questions(named)[0].favourite == "read"
+    unnamed = call_for(text="Mail data.text to ann@mail.example, see www.shop.com or https://a.org/b.html", ops=OPS)
+    assert not is_grounded(read, unnamed.frame) and not questions(unnamed)[0].favourite
+    again = call_for(
+        text="What is in notes/a.txt?", ops=OPS, control_ir_results=[result_of(read, {"content": "b.txt"})]
+    )
+    assert not is_grounded(read, again.frame) and not questions(again)[0].favourite
+    assert is_grounded(read | {"path": "b.txt"}, again.frame)

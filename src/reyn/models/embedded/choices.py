@@ -9,13 +9,15 @@ from reyn.jsonio import Json, JsonObject
 from reyn.kernel.calls import Menu
 
 ABORT = "abort"
+# A label is chosen by its first token, so each is a plain verb of its own.
+_VERBS = {"glob": "list", "grep": "search", "write": "save", "edit": "patch", "ask_user": "ask"}
 _TAGS = ("kind", "op")
 _DECISIONS = {"transition": "continue", "finish": "finish", "abort": "abort"}
 
 
 class Choice(NamedTuple):
     label: str
-    type: Literal["transition", "finish", "abort", "op"]
+    type: Literal["transition", "finish", "abort", "op", "none"]
     schema: Json = None  # of its data
     origin: JsonObject = {}  # its candidate, or the fields that name its op
 
@@ -37,9 +39,12 @@ class Choice(NamedTuple):
         return {"control": control, "artifact": artifact, "control_ir": []}
 
 
+NO_TOOL = Choice("answer", "none")
+
+
 def choices_of(menu: Menu) -> list[Choice]:
     ops = [_op_choice(schema) for schema in menu.ops]
-    taken = {ABORT, *(op.label for op in ops)}
+    taken = {ABORT}
     names = ["finish" if each["control_type"] == "finish" else each["next_phase"] for each in menu.candidates]
     counts, routes = Counter(names), []
     for name, candidate in zip(names, menu.candidates, strict=True):
@@ -53,7 +58,8 @@ def choices_of(menu: Menu) -> list[Choice]:
 
 def split_op(op: JsonObject) -> tuple[str, JsonObject]:
     """An op's label, and its other fields."""
-    return " ".join(str(op[tag]) for tag in _TAGS if tag in op), {key: op[key] for key in op if key not in _TAGS}
+    name = str(op.get("op", op["kind"]))
+    return _VERBS.get(name, name), {key: op[key] for key in op if key not in _TAGS}
 
 
 def _op_choice(schema: JsonObject) -> Choice:

@@ -10,24 +10,27 @@ import msgspec
 import numpy as np
 from llguidance import LLMatcher, LLTokenizer
 
-from reyn.jsonio import parse
+from reyn.jsonio import JsonObject, parse
 from reyn.kernel.calls import Completion, ModelCall, Usage
 from reyn.models.embedded import grammar, layout, prompt
-from reyn.models.embedded.choices import Choice, choices_of
+from reyn.models.embedded.choices import NO_TOOL
 from reyn.models.embedded.network import Checkpoint, Network
-from reyn.models.embedded.opening import CHOOSING, FILLING_IN, Turn
+from reyn.models.embedded.opening import ROUTES, Turn
+from reyn.models.embedded.prompt import Question
 
 OnTokens = Callable[[int], None]
 
 _ONLY_ROUTE = "It is the only route on offer."
+_CUT = "the embedded model's reply was cut at"
 _REPORT_EVERY = 8
 # Greedy decoding would mostly repeat a rejected reply.
 _RETRY_TEMPERATURE = 0.7
+_FAVOUR = 4  # added to a logit
 _LEAST_ROOM = 16
 
 
-class _CutError(Exception):
-    """Says which limit the reply has reached, and the cure."""
+class _LimitError(Exception):
+    """Says which limit the prompt or the reply has reached, and the cure."""
 
 
 class Engine:
@@ -43,31 +46,31 @@ class Engine:
             self.network = network.result()
 
     def answer(self, call: ModelCall, max_tokens: int, checkpoint: Checkpoint, on_tokens: OnTokens) -> Completion:
-        choices, context = choices_of(call.menu), self.manifest.context
-        turns = prompt.turns(call, choices)
-        if (characters := sum(len(turn.text) for turn in turns)) > context * self.manifest.longest_token:
-            return self._too_long(f"{characters:,} characters")
-        opening = self._encode(CHOOSING if _is_real_choice(choices) else FILLING_IN)
-        tokens = [*opening, *self._encode(turns), *self._heading("assistant", "")]
-        if context - len(tokens) < _LEAST_ROOM:
-            return self._too_long(f"{len(tokens):,} tokens")
-
-        self.network.prime(opening, checkpoint)
-        writer = _Writer(self, tokens, max_tokens, checkpoint, on_tokens)
+        writer = _Writer(self, max_tokens, checkpoint, on_tokens)
         try:
-            completion = _write_reply(writer, choices, len(call.rejected))
-        except _CutError as cut:
-            failure = f"the embedded model's reply was cut at {cut}; {layout.HOSTED_INSTEAD}"
-            completion = Completion(failure=failure, text=writer.text)
+            completion = Completion(reply=_write_reply(writer, call))
+        except _LimitError as error:
+            completion = Completion(failure=f"{error}; {layout.HOSTED_INSTEAD}", text=writer.text)
         except ValueError as error:
             completion = Completion(unreadable=f"the reply could not be completed: {error}", text=writer.text)
         usage = Usage(writer.shown, len(writer.tokens), writer.cached, cost=0.0)
         return msgspec.structs.replace(completion, usage=usage)
 
-    def _too_long(self, size: str) -> Completion:
-        return Completion(
-            failure=f"the prompt of {size} is too long for the embedded model's context of {self.manifest.context:,} "
-            f"tokens; shorten or split the input; {layout.HOSTED_INSTEAD}"
+    def encode(self, question: Question) -> tuple[list[int], list[int]]:
+        """The tokens of the opening, and of the whole prompt."""
+        context = self.manifest.context
+        if (characters := sum(len(turn.text) for turn in question.turns)) > context * self.manifest.longest_token:
+            raise self._too_long(f"{characters:,} characters")
+        opening = self._encode(question.opening)
+        tokens = [*opening, *self._encode(question.turns), *self._heading("assistant", "")]
+        if context - len(tokens) < _LEAST_ROOM:
+            raise self._too_long(f"{len(tokens):,} tokens")
+        return opening, tokens
+
+    def _too_long(self, size: str) -> _LimitError:
+        return _LimitError(
+            f"the prompt of {size} is too long for the embedded model's context of {self.manifest.context:,} tokens; "
+            "shorten or split the input"
         )
 
     def _encode(self, turns: Iterable[Turn]) -> list[int]:
@@ -78,36 +81,48 @@ class Engine:
         return [self.manifest.turn_start, *self.tokenizer.tokenize_str(f"{role}\n{text}")]
 
 
-def _is_real_choice(choices: list[Choice]) -> bool:
-    """Whether there is more on offer than one route and abort."""
-    return len(choices) > 2
+def _write_reply(writer: _Writer, call: ModelCall) -> JsonObject:
+    *tools, routes = prompt.questions(call)
+    for question in tools:
+        reply = _write_answer(writer, question, call)
+        if reply and prompt.is_grounded(reply["control_ir"][0], call.frame):
+            return reply
+    return _write_answer(writer, routes, call)
 
 
-def _write_reply(writer: _Writer, choices: list[Choice], retries: int) -> Completion:
-    by_label = {choice.label: choice for choice in choices}
-    # A reason that comes first makes for a better choice. Where there is none to make, it would only cost time.
-    reason = writer.line("Reason:", [grammar.SENTENCE])[0] if _is_real_choice(choices) else ""
-    label, confidence = writer.line("Choice:", [grammar.one_of(by_label)])
+def _write_answer(writer: _Writer, question: Question, call: ModelCall) -> JsonObject:
+    """It is empty where the answer is that no tool is needed."""
+    writer.begin(question)
+    by_label = {choice.label: choice for choice in question.choices}
+    # A reason that comes first makes for a better choice of route. Elsewhere it would only cost time.
+    reason = writer.line("Reason:", [grammar.SENTENCE])[0] if question.opening is ROUTES else ""
+    label, confidence = writer.line("Choice:", [grammar.one_of(by_label)], favourite=question.favourite)
     choice, data = by_label[label], None
+    if choice is NO_TOOL:
+        return {}
     if choice.type == "abort":
         reason = reason or writer.line("Reason:", [grammar.SENTENCE])[0]
     else:
-        writer.show(f"Form: {prompt.form(choice)}\n")
-        data = parse(writer.line("Data:", grammar.for_data(choice.schema), seed=retries)[0])
-    return Completion(reply=choice.reply(data, reason or _ONLY_ROUTE, confidence))
+        writer.show(f"Form: {prompt.form(choice, call.frame)}\n")
+        data = parse(writer.line("Data:", grammar.for_data(choice.schema), seed=len(call.rejected))[0])
+    return choice.reply(data, reason or _ONLY_ROUTE, confidence)
 
 
 class _Writer:
     """One reply in the making. Tokens wait unread until logits are needed, so forced ones cost no step of their own."""
 
-    def __init__(
-        self, engine: Engine, prompt: list[int], max_tokens: int, checkpoint: Checkpoint, on_tokens: OnTokens
-    ) -> None:
+    def __init__(self, engine: Engine, max_tokens: int, checkpoint: Checkpoint, on_tokens: OnTokens) -> None:
         self._engine, self._max_tokens, self._checkpoint, self._on_tokens = engine, max_tokens, checkpoint, on_tokens
-        self._room = engine.manifest.context - len(prompt)
-        self.cached, self.shown = engine.network.rewind(prompt), len(prompt)
-        self._unread = prompt[self.cached :]
+        self._room = self.cached = self.shown = 0
+        self._unread: list[int] = []
         self.tokens: list[int] = []
+
+    def begin(self, question: Question) -> None:
+        opening, tokens = self._engine.encode(question)
+        self._engine.network.prime(opening, self._checkpoint)
+        cached = self._engine.network.rewind(tokens)
+        self._room, self._unread = self._engine.manifest.context - len(tokens), tokens[cached:]
+        self.cached, self.shown = self.cached + cached, self.shown + len(tokens)
 
     @property
     def text(self) -> str:
@@ -120,7 +135,7 @@ class _Writer:
         self._unread += tokens
         self.shown += len(tokens)
 
-    def line(self, heading: str, grammars: Iterable[str], seed: int = 0) -> tuple[str, float]:
+    def line(self, heading: str, grammars: Iterable[str], seed: int = 0, favourite: str = "") -> tuple[str, float]:
         """The text after the heading, and its probability. Greedy without a `seed`. Raises ValueError at a dead end."""
         tokenizer = self._engine.tokenizer
         matchers = (LLMatcher(tokenizer, each, log_level=0) for each in grammars)
@@ -128,16 +143,17 @@ class _Writer:
         random = np.random.default_rng(seed) if seed else None
         self._add(tokenizer.tokenize_str(heading))
         start, probability = len(self.tokens), 1.0
+        favoured = tokenizer.tokenize_str(f" {favourite}")[:1] if favourite else []
         while not matcher.is_accepting():
             if not (tokens := matcher.compute_ff_tokens()):
-                token, share = self._pick(matcher, random)
+                token, share = self._pick(matcher, random, favoured)
                 tokens, probability = [token], probability * share
             if not matcher.consume_tokens(tokens):
                 raise ValueError(matcher.get_error().partition("\n")[0])
             self._add(tokens)
         return tokenizer.decode_str(self.tokens[start:])[1:-1], probability
 
-    def _pick(self, matcher: LLMatcher, random: np.random.Generator | None) -> tuple[int, float]:
+    def _pick(self, matcher: LLMatcher, random: np.random.Generator | None, favoured: list[int]) -> tuple[int, float]:
         logits = self._engine.network.read(self._unread, self._checkpoint)
         self._unread = []
         allowed = np.frombuffer(matcher.compute_logit_bias(), np.uint8)[: len(logits)] > 0
@@ -145,6 +161,7 @@ class _Writer:
         if not allowed.any():
             raise ValueError(matcher.get_error().partition("\n")[0] or "no token fits the schema here")
         logits = np.where(allowed, logits, -np.inf)
+        logits[favoured] += _FAVOUR
         token = int(np.argmax(logits + _RETRY_TEMPERATURE * random.gumbel(size=len(logits)) if random else logits))
         weights = np.exp(logits - logits.max())
         return token, float(weights[token] / weights.sum())
@@ -152,7 +169,7 @@ class _Writer:
     def _add(self, tokens: list[int]) -> None:
         before = len(self.tokens)
         if before + len(tokens) > self._max_tokens:
-            raise _CutError(f"its limit of {self._max_tokens} tokens; raise `max_tokens` in the model's class")
+            raise _LimitError(f"{_CUT} its limit of {self._max_tokens} tokens; raise `max_tokens` in the model's class")
         self._spend(len(tokens))
         self.tokens += tokens
         self._unread += tokens
@@ -162,4 +179,5 @@ class _Writer:
     def _spend(self, count: int) -> None:
         self._room -= count
         if self._room < 0:
-            raise _CutError(f"the end of its context of {self._engine.manifest.context:,} tokens; shorten the input")
+            context = self._engine.manifest.context
+            raise _LimitError(f"{_CUT} the end of its context of {context:,} tokens; shorten the input")

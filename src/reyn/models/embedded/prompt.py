@@ -2,80 +2,109 @@
 
 from __future__ import annotations
 
+import re
+from typing import NamedTuple
+
 import msgspec
 
 from reyn.jsonio import Json, JsonObject, decode, dumps
 from reyn.kernel.calls import ModelCall, Rejection
-from reyn.models.embedded.choices import Choice, split_op
-from reyn.models.embedded.opening import ABORT_LINE, DESCRIBED, Turn, going_on
+from reyn.models.embedded import opening
+from reyn.models.embedded.choices import NO_TOOL, Choice, choices_of, split_op
+from reyn.models.embedded.opening import DESCRIBED, Turn
 from reyn.skill.op_table import entry_for
 from reyn.skill.shapes import resolved
 
+# Not a field such as `data.text`, nor part of an address.
+_FILE_NAME = re.compile(r"(?<![\w@./:-])(?!data\.|www\.)(?:workspace:)?[\w./-]*\w\w\.[a-z]{2,4}(?![\w@/-]|\.\w)")
 _SKETCH_DEPTH = 4
 _SKETCH_WIDTH = 2000
 
 
-def turns(call: ModelCall, choices: list[Choice]) -> list[Turn]:
-    """What follows the opening. Each op's result extends the turns before it, so their cache is reused."""
-    frame = call.frame
-    said = [Turn("user", _task(frame, choices))]
+class Question(NamedTuple):
+    opening: tuple[Turn, ...]
+    turns: list[Turn]
+    choices: list[Choice]
+    favourite: str = ""  # a label that the model would choose too seldom
+
+
+def questions(call: ModelCall) -> list[Question]:
+    """Which tool to use, where any is on offer, and then which route to take."""
+    choices, frame = choices_of(call.menu), call.frame
+    ops, routes = [each for each in choices if each.type == "op"], [each for each in choices if each.type != "op"]
+    task, retries = _task(frame), [turn for each in call.rejected for turn in _retry(each, choices)]
+    lines = [f"{choice.label}: {choice.origin['description']}" for choice in routes if choice.is_route]
+    listed = "".join(f"- {line}\n" for line in (*lines, opening.ABORT_LINE))
+    examples = opening.ROUTES if len(lines) > 1 else opening.DATA
+    route = Question(examples, [Turn("user", f"{task}Choices:\n{listed}"), *retries], routes)
+    if not ops:
+        return [route]
+    asked = _tools(frame["available_control_ops"]) + task
+    favourite = "read" if _names_an_unread_file(frame) else ""
+    return [Question(opening.TOOLS, [Turn("user", asked), *retries], [NO_TOOL, *ops], favourite), route]
+
+
+def _names_an_unread_file(frame: JsonObject) -> bool:
+    done = {result.get("path") for result in frame.get("control_ir_results", [])}
+    return bool(set(_FILE_NAME.findall(_task(frame | {"control_ir_results": []}))) - done)
+
+
+def is_grounded(op: JsonObject, frame: JsonObject) -> bool:
+    """A small model invents files to read, and repeats an op whose result it has. It is better off with neither."""
+    if op.get("op") in ("read", "edit", "delete") and dumps(op["path"])[1:-1] not in _task(frame):
+        return False
     results = frame.get("control_ir_results", [])
-    for result in results:
-        label, fields = split_op(result)
-        asked = {key: fields.pop(key) for key in entry_for(result).schema.raw["properties"] if key in fields}
-        if fields["status"] == "ok" and len(fields) > 1:
-            del fields["status"]
-        said += [
-            Turn("assistant", f"Choice: {label}\nData: {_inline(asked)}\n"),
-            Turn("user", f"Result:\n{_lines(fields)}"),
-        ]
-    if results:
-        said[-1] = Turn("user", said[-1].text + going_on(frame["remaining_act_turns"]))
-    for rejection in call.rejected:
-        findings = "".join(f"- {finding}\n" for finding in rejection.findings[:10])
-        said += [
-            Turn("assistant", _short_form(rejection, choices)),
-            Turn("user", f"That reply was rejected:\n{findings}Reply again, with that corrected."),
-        ]
-    return said
+    return not any(all(result.get(key, value) == value for key, value in op.items()) for result in results[-1:])
 
 
-def _task(frame: JsonObject, choices: list[Choice]) -> str:
-    """The choices come after the input, where a small model heeds them best."""
-    lines = _tools(frame["available_control_ops"])
-    if frame["current_phase_role"]:
-        lines.append(f"Role: {frame['current_phase_role']}")
+def _task(frame: JsonObject) -> str:
+    """Each op's result extends the text before it, so that text's cache is reused."""
+    lines = [f"Role: {frame['current_phase_role']}"] if frame["current_phase_role"] else []
     lines.append(f"Task: {frame['instructions']}")
     if frame["output_language"] != "en":
         lines.append(f"Write in this language: {frame['output_language']}")
-    if frame["finish_criteria"] and any(choice.type == "finish" for choice in choices):
+    if frame["finish_criteria"] and any(each["control_type"] == "finish" for each in frame["candidate_outputs"]):
         lines.append(f"Finish only when: {'; '.join(frame['finish_criteria'])}")
     if (visit := frame["execution"]["current_visit"]) > 1:
         cap = frame["constraints"]["max_phase_visits"]
         lines.append(f"This is visit {visit}{f' of at most {cap}' if cap else ''} to this task.")
-    routes = [f"{choice.label}: {choice.origin['description']}" for choice in choices if choice.is_route]
-    listed = "".join(f"- {line}\n" for line in (*routes, ABORT_LINE))
-    return "\n".join([*lines, "Input:", f"{_lines(frame['input_artifact']['data'])}Choices:", listed])
+    results = "".join(map(_result, frame.get("control_ir_results", [])))
+    return "\n".join([*lines, "Input:", _lines(frame["input_artifact"]["data"]) + results])
 
 
-def form(choice: Choice) -> str:
+def _result(result: JsonObject) -> str:
+    label, fields = split_op(result)
+    asked = {key: fields.pop(key) for key in entry_for(result).schema.raw["properties"] if key in fields}
+    if fields["status"] == "ok" and len(fields) > 1:
+        del fields["status"]
+    return f"Result of {label} {_inline(asked)}:\n{_lines(fields)}"
+
+
+def _retry(rejection: Rejection, choices: list[Choice]) -> tuple[Turn, Turn]:
+    findings = "".join(f"- {finding}\n" for finding in rejection.findings[:10])
+    cure = f"That reply was rejected:\n{findings}Reply again, with that corrected."
+    return Turn("assistant", _short_form(rejection, choices)), Turn("user", cure)
+
+
+def form(choice: Choice, frame: JsonObject) -> str:
     """What the model is shown of a choice's data, once it has chosen."""
     schema = choice.schema
     if choice.type == "op" and schema["required"]:  # a small model fills in every field that it sees
         schema = {"properties": {name: schema["properties"][name] for name in schema["required"]}}
-    return _sketch(schema, schema, _SKETCH_DEPTH)
+    # Told beforehand where it may write, it would write there whatever the task.
+    reach = "".join(
+        op["description"].removeprefix(entry_for(op["example"]).description)
+        for op in frame["available_control_ops"]
+        if choice.type == "op" and split_op(op["example"])[0] == choice.label in DESCRIBED
+    )
+    return _sketch(schema, schema, _SKETCH_DEPTH) + reach
 
 
-def _tools(ops: list[JsonObject]) -> list[str]:
-    labels, details = [], []
-    for op in ops:
-        label, example = split_op(op["example"])
-        labels.append(label)
-        if label not in DESCRIBED:
-            details.append(f"- {label}: {op['description']} Data: {_inline(example)}")
-        elif reach := op["description"].removeprefix(DESCRIBED[label]).strip():
-            details.append(f"- {label}: {reach}")
-    return [f"Tools: {', '.join(labels)}", *details] if ops else []
+def _tools(ops: list[JsonObject]) -> str:
+    """Those that the opening does not describe."""
+    parts = [(*split_op(op["example"]), op["description"]) for op in ops]
+    lines = [f"- {label}: {text} Data: {_inline(data)}\n" for label, data, text in parts if label not in DESCRIBED]
+    return "".join(["More steps:\n", *lines] if lines else [])
 
 
 def _sketch(root: Json, schema: Json, depth: int) -> str:
