@@ -44,7 +44,7 @@ NO_TOOL = Choice("answer", "none")
 
 def choices_of(menu: Menu) -> list[Choice]:
     ops = [_op_choice(schema) for schema in menu.ops]
-    taken = {ABORT}
+    taken = {ABORT, *(op.label for op in ops)}
     names = ["finish" if each["control_type"] == "finish" else each["next_phase"] for each in menu.candidates]
     counts, routes = Counter(names), []
     for name, candidate in zip(names, menu.candidates, strict=True):

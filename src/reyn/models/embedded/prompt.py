@@ -16,7 +16,7 @@ from reyn.skill.op_table import entry_for
 from reyn.skill.shapes import resolved
 
 # Not a field such as `data.text`, nor part of an address.
-_FILE_NAME = re.compile(r"(?<![\w@./:-])(?!data\.|www\.)(?:workspace:)?[\w./-]*\w\w\.[a-z]{2,4}(?![\w@/-]|\.\w)")
+_FILE_NAME = re.compile(r"(?<![\w@./:-])(?!data\.|www\.)(?:workspace:)?[\w./-]*\w\.[a-z]{2,4}(?![\w@/-]|\.\w)")
 _SKETCH_DEPTH = 4
 _SKETCH_WIDTH = 2000
 
