@@ -180,7 +180,8 @@ class Scratch:
         self.home.mkdir(parents=True)
         inherited = {name: value for name, value in os.environ.items() if not name.startswith(("REYN_", "OTEL_"))}
         self.env = inherited | {"HOME": str(self.home), "OPENAI_BASE_URL": llm.url, "OPENAI_API_KEY": API_KEY}
-        self.env |= {"no_proxy": "127.0.0.1,localhost"}
+        # Without bytecode, each of thousands of processes would compile the source again.
+        self.env |= {"no_proxy": "127.0.0.1,localhost", "PYTHONDONTWRITEBYTECODE": ""}
         self.configure()
 
     def put(self, path, content):

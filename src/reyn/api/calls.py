@@ -145,7 +145,7 @@ def _starting(
     name, value, chosen = os.fspath(skill), _as_json(input), new_id() if run_id is None else run_id
 
     def listener(event: Event) -> None:
-        if tell and event.run_id == chosen and event.seq:
+        if tell and event.seq:
             tell(jsonio.decode(jsonio.encode(event.as_json())))  # a copy, since the run still uses these values
 
     async def work(runtime: Runtime, options: Options) -> Result:
@@ -154,11 +154,8 @@ def _starting(
         # A run that is resumed or repeated is told from its start.
         for event in await runtime.earlier_events(chosen, name, value):
             listener(event)
-        runtime.listeners.append(listener)
-        try:
+        with runtime.listeners.following(chosen, listener):
             return await runtime.run(name, value, options, chosen)
-        finally:
-            runtime.listeners.remove(listener)
 
     return work
 

@@ -42,7 +42,7 @@ async def check_up(runtime: Runtime, model: str | None) -> int:
     choices = [model] if model else dict.fromkeys([settings.model or DEFAULT_MODEL, *settings.models])
     with tempfile.TemporaryDirectory() as scratch:  # so that no probe is listed among the project's runs
         async with Runtime(project, state_root=scratch) as probing:
-            probing.listeners += runtime.listeners
+            probing.listeners.of_all += runtime.listeners.of_all
             answered = [await _probe(probing, choice) for choice in choices]
     return 0 if all(answered) else 1
 

@@ -89,7 +89,7 @@ def revoke(skill: str) -> None:
 def trust(revoke: bool) -> None:
     """Let this project's settings reach outside it.
 
-    That covers `api_base`, `mcp.servers`, ${VAR} and `permissions`, as they stand now.
+    That covers `api_base`, `temporal`, `mcp.servers`, ${VAR} and `permissions`, as they stand now.
     """
     from reyn.runtime import approvals
     from reyn.runtime.project import Project, listing

@@ -50,7 +50,7 @@ def with_runtime(
     async def main() -> T:
         asker = ask if asks and terminal.is_interactive() else None
         async with open_runtime(open_project(), temporal, asker) as runtime:
-            runtime.listeners.append(shown)
+            runtime.listeners.of_all.append(shown)
             task = asyncio.ensure_future(work(runtime))
             for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
                 if signal.getsignal(number) != signal.SIG_IGN or number == signal.SIGINT:  # as under nohup

@@ -5,18 +5,16 @@ from __future__ import annotations
 import asyncio
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 
 from reyn.errors import StoreError
+from reyn.journal.listeners import Listeners
 from reyn.journal.records import Event, RunSummary
 from reyn.journal.store import Store
 from reyn.jsonio import JsonObject
 
-Listener = Callable[[Event], None]
-
 
 class Writer:
-    def __init__(self, store: Store, listeners: list[Listener]) -> None:
+    def __init__(self, store: Store, listeners: Listeners) -> None:
         self.store, self.listeners = store, listeners
         self._events: list[Event] = []
         self._logs: dict[RunLog, None] = {}
@@ -40,9 +38,8 @@ class Writer:
             for log in logs:
                 log.failure = error  # a later event must not follow a gap
             return
-        for listener in self.listeners:
-            for event in events:
-                listener(event)
+        for event in events:
+            self.listeners.tell(event)
 
 
 class Log(ABC):
@@ -99,5 +96,4 @@ class RunLog(Log):
             raise self.failure
 
     def announce(self, kind: str, fields: JsonObject, phase: str, key: str) -> None:
-        for listener in self._writer.listeners:
-            listener(Event(self.summary.run_id, 0, time.time(), kind, phase, key, None, fields))
+        self._writer.listeners.tell(Event(self.summary.run_id, 0, time.time(), kind, phase, key, None, fields))

@@ -94,23 +94,22 @@ class ToolCall:
 
         def listener(event: Event) -> None:
             nonlocal latest
-            if event.run_id != self._run_id or not event.phase:
+            if not event.phase:
                 return
             is_milestone = event.kind in ("phase_started", "postprocessor_started") and not event.depth
             if is_milestone or event.ts - latest >= _QUIET_SECONDS:
                 latest = event.ts
                 news.put_nowait(f"run {event.run_id}: {event.fields.get('message', event.phase)}")
 
-        self._runtime.listeners.append(listener)
         # A task of its own, since the SDK cancels again at every await, which would cut the run's clean-up short.
         task = asyncio.ensure_future(work)
         task.add_done_callback(lambda _: news.put_nowait(None))
         try:
-            while message := await news.get():
-                await self._context.session.report_progress(next(self._sent), message=message)
+            with self._runtime.listeners.following(self._run_id, listener):
+                while message := await news.get():
+                    await self._context.session.report_progress(next(self._sent), message=message)
             return task.result()
         finally:
-            self._runtime.listeners.remove(listener)
             if task.cancel():
                 with anyio.CancelScope(shield=True):
                     await asyncio.wait([task])

@@ -18,9 +18,10 @@ from reyn import jsonio
 from reyn.errors import ConflictError, GrantError, UsageError, WorkflowAbortedError, WorkflowPausedError
 from reyn.journal import history as past
 from reyn.journal.history import History
+from reyn.journal.listeners import Listeners
 from reyn.journal.records import ENDED, Event, RunSummary, Spend
 from reyn.journal.store import Store
-from reyn.journal.writer import Listener, RunLog, Writer
+from reyn.journal.writer import RunLog, Writer
 from reyn.jsonio import Json, JsonObject
 from reyn.kernel.phases import work
 from reyn.kernel.seam import Cursor, Site, SkillJob
@@ -71,7 +72,7 @@ class Runtime:
     def __init__(self, project: Project, ask: Ask | None = None, state_root: str | None = None) -> None:
         """With `state_root`, the journal is kept under that folder, and not the project's."""
         self.project, self._ask, self._state_root = project, ask, state_root
-        self.listeners: list[Listener] = []
+        self.listeners = Listeners()
         self._tracing = Tracing(self.listeners)
 
     @cached_property

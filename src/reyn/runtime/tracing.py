@@ -13,9 +13,10 @@ from contextlib import contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from reyn.journal.listeners import Listeners
 from reyn.journal.records import Event
 from reyn.journal.store import Store
-from reyn.journal.writer import Listener, RunLog
+from reyn.journal.writer import RunLog
 
 if TYPE_CHECKING:
     from opentelemetry.trace import TracerProvider
@@ -49,37 +50,40 @@ def _never_failing() -> Iterator[None]:
 
 
 class Tracing:
-    def __init__(self, listeners: list[Listener]) -> None:
+    def __init__(self, listeners: Listeners) -> None:
         self._listeners, self._exporters = listeners, _exporters()
-        self._runs: dict[str, RunSpans] = {}
         self._closing = threading.Event()
         self._closer: threading.Thread | None = None
 
     @contextmanager
     def following(self, log: RunLog, store: Store) -> Iterator[None]:
         """Traces the run for as long as this process works on it."""
-        if self._exporters:
-            with _never_failing():
-                from opentelemetry import trace
-
-                from reyn.runtime.spans import RunSpans
-
-                provider = trace.get_tracer_provider()
-                if chosen := self._own_provider if isinstance(provider, trace.ProxyTracerProvider) else provider:
-                    self._runs[log.summary.run_id] = RunSpans(chosen.get_tracer("reyn"), log, store, _captures_text())
-                    if self._hear not in self._listeners:
-                        self._listeners.append(self._hear)
-        try:
+        if not (self._exporters and (spans := self._spans_of(log, store))):
             yield
-        finally:
-            if spans := self._runs.pop(log.summary.run_id, None):
-                with _never_failing():
-                    spans.finish()
+            return
 
-    def _hear(self, event: Event) -> None:
-        if event.seq and (spans := self._runs.get(event.run_id)):
+        def hear(event: Event) -> None:
+            if event.seq:
+                with _never_failing():
+                    spans.absorb(event)
+
+        try:
+            with self._listeners.following(log.summary.run_id, hear):
+                yield
+        finally:
             with _never_failing():
-                spans.absorb(event)
+                spans.finish()
+
+    def _spans_of(self, log: RunLog, store: Store) -> RunSpans | None:
+        with _never_failing():
+            from opentelemetry import trace
+
+            from reyn.runtime.spans import RunSpans
+
+            provider = trace.get_tracer_provider()
+            if chosen := self._own_provider if isinstance(provider, trace.ProxyTracerProvider) else provider:
+                return RunSpans(chosen.get_tracer("reyn"), log, store, _captures_text())
+        return None
 
     @cached_property
     def _own_provider(self) -> TracerProvider | None:

@@ -28,7 +28,7 @@ class Streams:
     def __init__(self, runtime: Runtime) -> None:
         self._store = runtime.store
         self._bells: WeakValueDictionary[str, asyncio.Event] = WeakValueDictionary()
-        runtime.listeners.append(self._ring)
+        runtime.listeners.of_all.append(self._ring)
 
     def _ring(self, event: Event) -> None:
         if bell := self._bells.pop(event.run_id, None):

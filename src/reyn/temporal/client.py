@@ -140,14 +140,14 @@ class TemporalRuntime(Runtime):
     async def _follow(self, run_id: str, execution: str | None, after: int | None, rows: Rows | None) -> Event:
         """Tells of what follows the run's own event `after`, or of nothing, and gives the event that it stops at."""
         is_told, numbers = after == 0, count(1)
-        deep = after is not None and bool(self.listeners or rows)
+        deep = after is not None and (self.listeners.follow(run_id) or bool(rows))
         with self._minding_workers(run_id) as timer:
             async for event in reading.events(await self._connected(), run_id, execution, follow=True, deep=deep):
                 timer.cancel()
                 numbered = replace(event, seq=next(numbers))
                 is_told = is_told or (after is not None and event.seq > after)
                 if is_told:
-                    self._tell(numbered)
+                    self.listeners.tell(numbered)
                     if rows and event.kind == "llm_called":
                         rows.spend.add_call(event.fields["usage"])
                 if event.kind in ("workflow_finished", "workflow_aborted") or (
@@ -201,15 +201,11 @@ class TemporalRuntime(Runtime):
     def _minding_workers(self, run_id: str) -> Iterator[asyncio.TimerHandle]:
         message = f"waiting for a worker on the task queue `{task_queue()}`; `reyn worker` starts one"
         event = Event(run_id, 0, time.time(), "worker_awaited", None, None, None, {"message": message})
-        timer = asyncio.get_running_loop().call_later(_PATIENCE_SECONDS, self._tell, event)
+        timer = asyncio.get_running_loop().call_later(_PATIENCE_SECONDS, self.listeners.tell, event)
         try:
             yield timer
         finally:
             timer.cancel()
-
-    def _tell(self, event: Event) -> None:
-        for listener in self.listeners:
-            listener(event)
 
 
 def _result(last: Event) -> Result:
