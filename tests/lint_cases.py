@@ -253,6 +253,22 @@ STATIC = {
         says("See data.csv, metadata.rows, data.gov and the data.Then:\n```js\ndata.rows\n```"),
     ),
     "written field": warning("missing-field", says("`data.page.body`", READ), says("`data.page.content`", READ)),
+    "template": warning("literal-reference", says("Sum up {{ id }}."), says("Sum up `data.id`, as in {{}}.")),
+    "required": warning(
+        "misspelt-key",
+        {"schemas": {"note": NOTE | {"required": ["txet", "texts"]}}},
+        {"schemas": {"note": NOTE | {"required": ["text", "texts", "other"]}}},
+    ),
+    "comma in a description": error(
+        "load",
+        {"schemas": {"note": record(text={"description": "Short", "catchy title": None})}},
+        {"schemas": {"note": record(text={"description": "Short, catchy title", "default": None})}},
+    ),
+    "pattern as a permission": error(
+        "load",
+        {"ops": ["file"], "permissions": {"file.write": ["out/**"]}},
+        {"ops": ["file"], "permissions": {"file.write": [{"path": "out", "scope": "recursive"}]}},
+    ),
     "op syntax": warning("op-syntax", says("Emit `kind: file` in control_ir."), says("Read the file of that kind.")),
     "mechanics": warning(
         "step-mechanics", says("The preprocessor read it.", READ), says("Check the C preprocessor's macros.")

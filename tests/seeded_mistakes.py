@@ -77,7 +77,7 @@ _ROWS = {
         ("a renamed field", "title, body]\nproperties:\n  title:", "heading, body]\nproperties:\n  heading:",
          "missing-output"),
         ("a Python type's name", "title: {type: string}", "title: {type: str}", "load"),
-        ("a misspelt required key", "required: [title, body]", "required: [titel, body]", None),
+        ("a misspelt required key", "required: [title, body]", "required: [titel, body]", "misspelt-key"),
     ],
     BLOG + "artifacts/rendered_post.yaml": [
         ("a new key with no step", "word_count]", "word_count, reading_time]", "missing-output"),

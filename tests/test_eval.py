@@ -58,3 +58,15 @@ def test_bad_or_missing_cases_cost_nothing_and_an_outage_is_no_score(app, llm):
     dataset(app, {"input": "a", "route": ["only"]})
     llm.will(401)
     assert app.reyn("eval", "main", "cases.jsonl").exits(3, "401").out == ""
+
+
+def test_a_score_names_the_models_that_earned_it(app, llm):
+    app.configure(models={"careful": "openai/big"})
+    dataset(app, {"input": "a", "expected": {"text": "a"}})
+    llm.always(echoes)
+    app.skill(phases={"only": {"model_class": "careful"}})
+    app.reyn("eval", "main", "cases.jsonl", "--model", "openai/small").exits(2, "never be asked")
+    assert app.reyn("eval", "main", "cases.jsonl", "--json").json["model"] == "openai/big"
+    app.skill(phases={"only": {"model_class": "careful"}, "spare": {}}, graph={"only": ["spare", "end"]})
+    score = app.reyn("eval", "main", "cases.jsonl", "--model", "openai/small", "--json").json
+    assert score["model"] == "openai/small + openai/big"

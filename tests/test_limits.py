@@ -52,7 +52,7 @@ def test_a_phases_class_wins_where_it_is_configured(app, llm):
     app.skill(phases=phases, graph={"a": "b"})
     llm.will(moves("b", {"text": "x"}), ends())
     app.run("--model", "chaep").exits(2, "did you mean `cheap`")
-    app.run("--model", "cheap").ok()
+    app.run("--model", "cheap").exits(0, "`strong` wins over cheap", "`unheard_of` is not under `models`")
     assert [(request["model"], request.get("temperature")) for request in llm.requests] == [
         ("big", 0.2),
         ("small", None),
@@ -64,3 +64,13 @@ def test_a_missing_key_is_named_before_anything_runs(app, llm):
     app.skill(phases={"a": {}, "b": {"input": "note", "model_class": "strong"}}, graph={"a": "b"})
     app.run(env={"GEMINI_API_KEY": "", "GOOGLE_API_KEY": ""}).exits(2, "GEMINI_API_KEY")
     assert not llm.frames
+
+
+def test_the_way_on_names_the_limit_and_an_edit_since(app, llm):
+    app.skill(phases={"a": {}, "b": {"input": "note"}}, graph={"a": "b"})
+    llm.will(moves("b", {"text": "x"}), ends())
+    app.run("--max-tokens", "1").exits(3, "reyn resume t --max-tokens N")
+    app.put("reyn/project/main/phases/b.md", app.read("reyn/project/main/phases/b.md") + "And more.")
+    app.resume("--max-tokens", "0").exits(0, "phases/b.md has changed", "reyn fork t")
+    assert llm.frames[-1]["instructions"] == "Handle b."
+    app.reyn("events", "t", "--kind", "llm_call").exits(0, "No event")

@@ -9,6 +9,7 @@ from reyn.cli import terminal, wording
 from reyn.cli.progress import Progress
 from reyn.jsonio import JsonObject
 from reyn.runtime.batch import Batch
+from reyn.runtime.waits import next_commands
 
 
 async def print_batch(batch: Batch, progress: Progress) -> int:
@@ -32,6 +33,8 @@ async def print_batch(batch: Batch, progress: Progress) -> int:
     progress.remark(f"{counts}: {wording.spend(rows.spend)}, {time.monotonic() - began:.1f} s")
     if rows.counts["paused"]:
         why = rows.halt.message if rows.halt else "some rows wait; `reyn resume RUN_ID` on one says what for"
-        command = f"reyn resume {rows.batch_id}{terminal.where}"
+        (command,) = next_commands(
+            rows.batch_id + terminal.where, [rows.halt] if rows.halt and rows.halt.reason == "budget" else []
+        )
         progress.remark(f"paused: {why}\nTo go on, paying only for unfinished rows:\n  {command}")
     return 1 if rows.counts["aborted"] or rows.counts["invalid"] else 3 if rows.counts["paused"] else 0

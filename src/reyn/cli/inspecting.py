@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import time
-from itertools import islice
+from itertools import chain, islice
 from typing import TYPE_CHECKING
 
 import click
@@ -137,9 +137,11 @@ def events(run_id: str, kind: tuple[str, ...], phase: str | None, temporal: str 
 
     store = _store_holding(run_id, temporal)
     started = store.run(run_id).started
-    for event in store.events(run_id, kinds=kind):
-        if phase not in (None, event.phase):
-            continue
+    found = (event for event in store.events(run_id, kinds=kind) if phase in (None, event.phase))
+    if not (first := next(found, None)):
+        terminal.say(f"No event is of that kind and phase; `reyn events {run_id}{terminal.where}` lists them all.")
+        return
+    for event in chain([first], found):
         if as_json:
             terminal.out_json(event.as_json())
         else:

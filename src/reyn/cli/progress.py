@@ -15,18 +15,18 @@ from reyn.jsonio import dumps
 if TYPE_CHECKING:
     from reyn.cli.live import LiveLine
 
-_NOTICES = ("llm_retry", "schema_refused", "usage_doubted", "model_fetching", "worker_awaited")
+_NOTICES = ("llm_retry", "schema_refused", "usage_doubted", "model_chosen", "model_fetching", "worker_awaited")
 _LABELS = {
     "phase_completed": "",
     "step_completed": "ran ",
     "op_completed": "",
-    "validation_error": "asking again: ",
+    "validation_error": "rejected: ",
     "step_failed": "failed: ",
     **dict.fromkeys(_NOTICES, ""),
 }
 # Under an `iterate` of thousands, only trouble is worth a line.
 _TROUBLE = ("validation_error", "step_failed", *_NOTICES)
-_TOLD = {*_LABELS, "progress", "workflow_finished"}
+_TOLD = {*_LABELS, "progress", "workflow_resumed", "workflow_finished"}
 
 
 class Progress:
@@ -58,6 +58,9 @@ class Progress:
             text = wording.event(event.kind, event.fields)
             stands_alone = event.kind in ("model_fetching", "worker_awaited")
             self.line(text if stands_alone else f"[{event.phase}] {_LABELS[event.kind]}{terminal.one_line(text)}")
+        elif edited := event.kind == "workflow_resumed" and not self.is_for_many and event.fields.get("edited"):
+            cure = f"`reyn fork {event.run_id} --at PHASE` would use today's"
+            self.line(f"{edited[0]} has changed. The run keeps the files that it started with; {cure}")
         elif event.kind == "workflow_finished" and not self.is_for_many:
             self._spend = Spend(**event.fields["spend"]) if "spend" in event.fields else self._spend
             self.line(f"finished {event.run_id}: {self.totals()}")

@@ -17,7 +17,7 @@ _FIELD = re.compile(r"(?<![A-Za-z0-9_./-])(?:(?:input_)?artifact\.)?data((?:\.\w
 _SEGMENT = re.compile(r"\.([\w-]+)|\[")
 # `data.csv` is a file and `data.gov` a site.
 _NOT_FIELDS = re.compile(r"(csv|tsv|jsonl?|ya?ml|xml|txt|md|xlsx?|parquet|db|zip|py|js|ts|gov|org|com|io)\b", re.ASCII)
-_REFERENCE = re.compile(r"(?<!\$)\$\{ *(?:artifact|data)\.[\w.]+ *\}")
+_REFERENCE = re.compile(r"(?<!\$)\$\{ *(?:artifact|data)\.[\w.]+ *\}|\{\{ *[a-z_][\w.]* *\}\}")
 _OP_SYNTAX = re.compile(
     rf"""\b(?i:control[_ ]ir)\b|\bkind["']? *[:=] *["']?(?:{"|".join(KINDS)})\b"""
     r"""|\bop["']? *[:=] *["']?(?:read|write|edit|delete|glob|grep)\b""",

@@ -64,7 +64,10 @@ def _denials(request: JsonObject, declared: formats.Permissions, root: str) -> I
     elif op.kind == "file" and op.verb != "glob" and "path" in request:
         key = "file.write" if op.nature == "file" else "file.read"
         if not _may_reach(request["path"], key == "file.write", declared, root):
-            yield f"the path {request['path']} is not permitted", f"use {WORKSPACE}NAME, or cover it under `{key}`"
+            yield (
+                f"the path {request['path']} is not permitted",
+                f"use {WORKSPACE}NAME, or list it (a folder needs `scope: recursive`) under `{key}`",
+            )
 
 
 def _may_cover(entry: str, host: str) -> bool:

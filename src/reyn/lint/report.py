@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable
 
 from reyn.errors import SkillError
-from reyn.lint import imports, instructions, permissions, routes
+from reyn.lint import imports, instructions, permissions, routes, schemas
 from reyn.lint.flow import Flows
 from reyn.lint.issues import Issue
 from reyn.skill import loader
@@ -40,6 +40,7 @@ def lint_all(root: str, folders: Iterable[str], allowed_modules: Collection[str]
             issues.update(
                 flow.issues,
                 routes.check(skill, files),
+                schemas.check(skill),
                 permissions.check(skill, root),
                 imports.check(skill, flow.code, allowed_modules),
                 *(instructions.check(skill, phase, flow.seen[name]) for name, phase in skill.phases.items()),

@@ -9,7 +9,7 @@ from typing import BinaryIO, NamedTuple
 
 from msgspec import Struct, field
 
-from reyn.errors import InputError, Problem, SkillError, WorkflowAbortedError, WorkflowPausedError
+from reyn.errors import InputError, Problem, SkillError, UsageError, WorkflowAbortedError, WorkflowPausedError
 from reyn.journal.records import Spend
 from reyn.jsonio import Json, JsonObject
 from reyn.kernel.seam import Cursor
@@ -83,13 +83,29 @@ class Evaluation:
         self._runtime, self._skill, self._examples, self._spent = runtime, skill, examples, Spend()
         for options in models:
             runtime.world.admit(skill, options)
+        self._classes = {phase.spec.model_class for each in skill.family.values() for phase in each.phases.values()}
+        for asked in filter(None, (options.model for options in models)):
+            if runtime.world.models.get(asked)[0] not in self._called(asked):
+                raise UsageError(
+                    f"{asked} would never be asked, since the class of each phase of `{skill.name}` wins over --model"
+                    "\n  change the class under `models`, or take `model_class` out of a phase"
+                )
         self._judge = loader.load(DiskFiles(runtime.project.root), f"{STDLIB}/judge")
         self._judge_options = Options(judge_model, max_tokens=models[0].max_tokens, max_cost=models[0].max_cost)
         if any(example.row.rubric for example in examples):
             runtime.world.admit(self._judge, self._judge_options)
 
+    def _called(self, asked: str | None) -> set[str]:
+        return {self._runtime.world.models.get(asked, model_class)[0] for model_class in self._classes}
+
+    def _label(self, asked: str | None) -> str:
+        """It names every model that has a part in the score."""
+        if not asked:
+            return " + ".join(sorted(self._called(None)))
+        return " + ".join([asked, *sorted(self._called(asked) - {self._runtime.world.models.get(asked)[0]})])
+
     async def score(self, options: Options, concurrency: int, on_case: Callable[[], None]) -> Score:
-        score, began = Score(self._runtime.world.models.get(options.model)[0]), time.monotonic()
+        score, began = Score(self._label(options.model)), time.monotonic()
         async with aclosing(
             in_order(self._examples, lambda each: self._try(each, options, score), concurrency)
         ) as tried:
@@ -98,7 +114,7 @@ class Evaluation:
                 score.passed += failure is None
                 score.failures += [failure] if failure else []
                 on_case()
-        score.model, score.seconds = options.model or score.model, time.monotonic() - began
+        score.seconds = time.monotonic() - began
         return score
 
     async def _try(self, example: Example, options: Options, score: Score) -> Failure | None:
@@ -115,7 +131,8 @@ class Evaluation:
             reasons = [f"it aborted: {error}"]
         except WorkflowPausedError as error:
             if any(wait.reason in ("provider", "budget") for wait in error.waits):
-                raise  # a score would blame the skill for it
+                # A score would blame the skill for it, and resuming this one row would give none.
+                raise WorkflowPausedError(*error.waits) from None
             reasons = [f"it paused: {error}"]
         score.reprompts += sum(1 for _ in store.events(run_id, kinds=["validation_error"], whole=False))
         return Failure(example.line, run_id, reasons) if reasons else None

@@ -55,7 +55,7 @@ def _fork_point(store: Store, run_id: str, at: str) -> tuple[str, Cursor, int]:
         if at in (cursor.key, cursor.phase):
             return source, past.filled(store, source, cursor, seq), seq
     cure = suggest(at, {cursor.phase for _, cursor, _ in points})
-    raise NotFoundError(f"the run {run_id} never reached `{at}`\n  {cure}")
+    raise NotFoundError(f"the run {run_id} never reached `{at}`, outside a sub-skill\n  {cure}")
 
 
 def _require_fit(skill: Skill, cursor: Cursor, strict: bool) -> None:

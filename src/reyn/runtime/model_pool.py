@@ -29,6 +29,7 @@ class ModelPool:
         self._given: dict[str, Model] = {}
         self._numbers = count(1)
         self._models: dict[str, tuple[str, Model]] = {}
+        self._explained: set[tuple[str | None, str]] = set()
 
     def get(self, asked: str | None, model_class: str | None = None) -> tuple[str, Model]:
         """The model, with its name. A phase's class wins where it is configured."""
@@ -42,6 +43,21 @@ class ModelPool:
             spec = spec_for(settings, choice)
             self._models[choice] = spec.name, open_model(spec)
         return self._models[choice]
+
+    def surprise(self, asked: str | None, model_class: str | None) -> str | None:
+        """Why a phase does not get the model that one would expect. Each reason is given once."""
+        classes = self._settings.models
+        if not (model_class and classes) or asked in self._given or (asked, model_class) in self._explained:
+            return None
+        self._explained.add((asked, model_class))
+        name, _ = self.get(asked, model_class)
+        if model_class not in classes:
+            return (
+                f"the class `{model_class}` is not under `models`, so {name} is asked; {suggest(model_class, classes)}"
+            )
+        if asked in (None, model_class, name):
+            return None
+        return f"the phase's class `{model_class}` wins over {asked}, so {name} is asked; change it under `models`"
 
     @contextmanager
     def named(self, model: str | Model | None) -> Iterator[str | None]:

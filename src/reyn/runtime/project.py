@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cached_property
 from typing import TypeVar
 
-from reyn.errors import GrantError
+from reyn.errors import GrantError, SkillError
 from reyn.jsonio import JsonObject, brief
 from reyn.runtime import approvals
 from reyn.runtime.settings import Configuration, Settings, SettingsFiles
@@ -64,6 +65,13 @@ class Project:
             files = _WatchedFiles(self.root)
             self._loaded[folder] = files, loader.load(files, folder)
         return self._loaded[folder][1]
+
+    def edited(self, skill: Skill) -> list[str]:
+        """Those of a stored skill's files that now read otherwise."""
+        with suppress(SkillError):
+            files = DiskFiles(self.root)
+            return [path for path, text in skill.texts.items() if files.read(path) != text]
+        return []
 
     @cached_property
     def _files(self) -> SettingsFiles:

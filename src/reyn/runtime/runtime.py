@@ -206,7 +206,8 @@ class Runtime:
                 self.require_own_journal()
             target = history.open[decision.target(run_id, history.waiting())] if decision else None
             self.world.admit(skill, options)
-            log.append("workflow_resumed", {"options": options.as_json()})
+            edited = self.project.edited(skill)
+            log.append("workflow_resumed", {"options": options.as_json()} | ({"edited": edited} if edited else {}))
             if decision and target:
                 history.absorb(log.append(*decision.as_event(), target.phase, target.key, sync=True))
             return Run(log, skill, options, cursor, history)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping, Sequence
 
 from msgspec import Struct
@@ -38,7 +39,9 @@ def next_commands(run_id: str, waits: Sequence[Wait]) -> list[str]:
             f"{resume}{which} --retry    # run it again",
             f"{resume}{which} --skip     # go on without it",
         ]
-    return commands or [resume]
+    # Without a higher figure it would only pause again.
+    limits = (re.findall(r"raise (--[\w-]+)", wait.message) for wait in waits if wait.reason in ("limit", "budget"))
+    return commands or [resume + "".join(sorted({f" {flag} N" for flags in limits for flag in flags}))]
 
 
 class Decision(Struct, frozen=True):

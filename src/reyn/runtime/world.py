@@ -105,6 +105,8 @@ class World:
 
     async def _ask_model(self, errand: Errand, call: ModelCall) -> JsonObject:
         name, model = self.models.get(errand.options.model, call.model_class)
+        if message := self.models.surprise(errand.options.model, call.model_class):
+            errand.report("model_chosen", {"message": message})
         began = time.monotonic()
         completion = await model.complete(call, errand.report)
         said = {field: value for field, value in asdict(completion).items() if value not in (None, "")}

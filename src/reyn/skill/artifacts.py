@@ -74,7 +74,7 @@ class Artifacts:
             if isinstance(other, dict) and (dialect := keywords.dialect(source.value)) != keywords.dialect(raw):
                 other["$schema"] = dialect
             raw.setdefault("definitions", {})[_embedded_name(file)] = other
-        schema = Schema(raw, name, description)
+        schema = Schema(raw, name, description, node)
         try:
             _ = schema.validator
         except (ValueError, jsonschema_rs.ReferencingError) as error:

@@ -58,7 +58,10 @@ def _unknown_keywords(node: Node) -> list[Problem]:
     pointed_into = {name for _, part in parts for name in str(part.get("$ref")).split("/")}
     for path, part in parts:
         for key in part.keys() - _KEYWORDS - pointed_into:
-            if not re.match(IGNORED_KEYS, key) and (cure := _cure(key, part[key])):
+            if part[key] is None and part.keys() & {"description", "title"}:
+                message = f"`{key}` is read as a key, since a comma inside `{{…}}` ends the text before it"
+                problems.append(node.at(*path, key).problem(message, "put the whole text in quotes"))
+            elif not re.match(IGNORED_KEYS, key) and (cure := _cure(key, part[key])):
                 cure += " A keyword of your own starts with `x-`"
                 problems.append(node.at(*path, key).problem(f"unknown schema keyword `{key}`", cure))
     return problems

@@ -48,6 +48,7 @@ class _Loader:
 
     def skill(self, family: dict[str, Skill]) -> Skill:
         spec = self.spec
+        self.refuse_patterns()
         phases = {name: phase for name, mentions in self.mentions().items() if (phase := self.phase(name, mentions))}
         named = self.node.at("final_output")
         final_output = self.artifacts.schema(named if spec.final_output else named._replace(value=True))
@@ -55,6 +56,17 @@ class _Loader:
             *(self.folder, spec, self.node, self.about, phases, final_output, self.postprocessor()),
             *(self.steps.by_address, self.sources, family, self.files.texts),
         )
+
+    def refuse_patterns(self) -> None:
+        """`out/**` would be granted as the name of one file."""
+        for entry in (*self.spec.permissions.file_read, *self.spec.permissions.file_write):
+            if entry and "*" in (entry.path or ""):
+                folder = posixpath.dirname(entry.path.partition("*")[0]) or "."
+                message, cure = (
+                    f"`{entry.path}` is a pattern, not a path",
+                    f"write {{path: {folder}, scope: recursive}}",
+                )
+                self.problems.append(self.node.at("permissions").problem(message, cure))
 
     def mentions(self) -> dict[str, list[tuple[Node, str]]]:
         """Each phase that skill.md names, with where and how it does so."""

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import jsonschema_rs
 
 from reyn.jsonio import Json
-from reyn.skill.document import Path
+from reyn.skill.document import Node, Path
 
 _MESSAGE_WIDTH = 400
 
@@ -28,8 +28,8 @@ class Finding(NamedTuple):
 
 
 class Schema:
-    def __init__(self, raw: Json, name: str | None = None, description: str = "") -> None:
-        self.raw, self.name, self.description = raw, name, description
+    def __init__(self, raw: Json, name: str | None = None, description: str = "", node: Node | None = None) -> None:
+        self.raw, self.name, self.description, self.node = raw, name, description, node
 
     @cached_property
     def validator(self) -> jsonschema_rs.Validator:
