@@ -217,3 +217,17 @@ def test_lint(app):
     assert (good["passed"], good["issues"], bad["status"], bad["passed"]) == (True, [], "ok", False)
     assert any("`entry` is missing" in issue for issue in bad["issues"])
     assert statuses(failed) == ["error", "denied"]
+
+
+def test_edits_from_several_processes_all_land(app, llm):
+    edit = file("edit", "out/log.txt", old_string="END", new_string="${artifact.text}\nEND")
+    app.skill(phases={"only": {"preprocessor": [{"type": "run_op", "op": edit}]}}, permissions=OUT)
+    app.configure(permissions={"file.write": "allow"})
+    app.put("out/log.txt", "END")
+    llm.always(ends())
+    lines = {name: [f"{name}{number}" for number in range(60)] for name in "abc"}
+    for name, rows in lines.items():
+        app.put(f"{name}.jsonl", "".join(f'"{row}"\n' for row in rows))
+    batches = [app.spawn("batch", "main", f"{name}.jsonl") for name in lines]
+    assert [(batch.communicate(), batch.returncode)[1] for batch in batches] == [0, 0, 0]
+    assert sorted(app.read("out/log.txt").split()) == sorted(["END", *(row for rows in lines.values() for row in rows)])

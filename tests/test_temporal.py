@@ -227,7 +227,7 @@ def test_cancelling_a_running_and_a_paused_run(cluster, llm):
     cluster.reyn("run", "main", "hi", "--run-id", "p").exits(3)
     cluster.reyn("cancel", "p").ok()
     cluster.reyn("resume", "p").exits(1, "cancelled")
-    cluster.reyn("cancel", "p").exits(2, "has aborted")
+    cluster.reyn("cancel", "p").exits(2, "has ended", "reyn show p --temporal")
     until(
         lambda: (
             json.loads(cluster.temporal("workflow", "list", "-q", "ExecutionStatus='Running'", "-o", "json").stdout)
@@ -374,3 +374,30 @@ def test_bad_addresses(app):
     app.skill()
     app.run("--temporal", "localhost").exits(2, "HOST:PORT")
     app.reyn("worker").exits(2, "--temporal")
+
+
+def test_a_batch_never_takes_the_runs_of_another_with_its_id(cluster, llm):
+    cluster.skill()
+    llm.always(echoes)
+    cluster.reyn("batch", "main", "-", "--batch-id", "b", stdin='"mine"\n').ok()
+    assert cluster.reyn("runs", "--batches", "--json").json["calls"] == 1
+    cluster.reyn("show", "b").exits(2, "is a batch")
+    until(lambda: cluster.reyn("runs", "--json").rows)
+    (cluster.root / ".reyn/journal.db").unlink()  # as on another machine
+    cluster.reyn("batch", "main", "-", "--batch-id", "b", stdin='"yours"\n').exits(2, "another --batch-id")
+    cluster.reyn("run", "main", "hi", "--run-id", "c.1").ok()
+    cluster.reyn("batch", "main", "-", "--batch-id", "c", stdin='"yours"\n').exits(3)
+    assert cluster.reyn("resume", "c").exits(1, "another --batch-id").rows[0]["status"] == "aborted"
+
+
+def test_an_answer_that_no_worker_takes_can_be_interrupted(cluster, llm):
+    cluster.skill(ops=["ask_user"])
+    llm.will(acts(ASK))
+    worker = cluster.worker()
+    cluster.run().exits(3)
+    worker.kill()
+    for words in (("resume", "t", "--answer", "red"), ("cancel", "t")):
+        with cluster.spawn(*words) as client:
+            assert b"waiting for a worker" in client.stderr.readline()
+            client.send_signal(signal.SIGINT)
+            assert (b"Traceback" in client.communicate(timeout=60)[1], client.returncode) == (False, 130)

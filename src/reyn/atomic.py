@@ -1,8 +1,9 @@
-"""Replacing a file so that a crash leaves either the old one or the new."""
+"""Replacing a file so that a crash leaves either the old one or the new, and one process at a time."""
 
 from __future__ import annotations
 
 import contextlib
+import fcntl
 import os
 
 
@@ -29,6 +30,15 @@ def replace_file(path: str, content: bytes, tag: str = "") -> None:
             os.unlink(scratch)
         raise
     sync_folder(folder)
+
+
+def try_lock(descriptor: int) -> bool:
+    """It is held until the descriptor is closed."""
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
 
 
 def sync_folder(folder: str) -> None:

@@ -14,7 +14,7 @@ from reyn.cli import flags, terminal
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-    from reyn.journal.records import RunSummary
+    from reyn.journal.records import RunSummary, Spend
     from reyn.journal.store import Store
 
 _STATUSES = ("running", "interrupted", "paused", "finished", "aborted")
@@ -37,8 +37,9 @@ def _address(temporal: str | None) -> str | None:
 
 
 def _store_holding(run_id: str, temporal: str | None) -> Store:
-    if not (address := _address(temporal)):
-        return open_store()
+    store = open_store()
+    if not (address := _address(temporal)) or ((found := store.find(run_id)) and found.is_batch):
+        return store
     import asyncio
 
     from reyn.temporal.reading import mirror
@@ -54,6 +55,14 @@ def _store_listing(temporal: str | None, wanted: Callable[[RunSummary], bool], m
     from reyn.temporal.reading import listing
 
     return asyncio.run(listing(address, wanted, most))
+
+
+def _spend_of_batch(store: Store, batch_id: str) -> Spend:
+    """Rows that ran on Temporal are not in the store, but their batch has noted its totals."""
+    from reyn.journal.records import Spend
+
+    spend = store.spend_of_batch(batch_id)
+    return spend if spend.calls else Spend(**store.last_event(batch_id).fields.get("spend", {}))
 
 
 def _seconds(context: click.Context, parameter: click.Parameter, text: str | None) -> float | None:
@@ -102,7 +111,7 @@ def runs(
     store = open_store() if batches else _store_listing(temporal, is_wanted, most and most + 1)
     found = (run for run in store.runs(status, skill, batch_id=batch, batches=batches) if run.started >= horizon)
     if batches:
-        found = (replace(each, spend=store.spend_of_batch(each.run_id)) for each in found)
+        found = (replace(each, spend=_spend_of_batch(store, each.run_id)) for each in found)
     listed = islice(found, most)
     if as_json:
         for run in listed:

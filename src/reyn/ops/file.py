@@ -6,19 +6,21 @@ import asyncio
 import codecs
 import hashlib
 import os
+import time
 from bisect import bisect_left
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
 from functools import partial
 from itertools import accumulate
 from weakref import WeakValueDictionary
 
 from reyn import limits
-from reyn.atomic import replace_file, sync_folder
+from reyn.atomic import replace_file, sync_folder, try_lock
 from reyn.jsonio import JsonObject
-from reyn.ops.context import Context, OpError, require_file
+from reyn.ops.context import DEFAULT_SECONDS, Context, OpError, require_file
 from reyn.skill.zones import KEY_PROBE_BYTES, Denied
 
+_LOCK_POLL_SECONDS = 0.002
 _locks: WeakValueDictionary[tuple[object, str], asyncio.Lock] = WeakValueDictionary()
 
 
@@ -72,11 +74,12 @@ async def change(context: Context, op: JsonObject) -> JsonObject:
 async def finish(plan: JsonObject, op: JsonObject) -> JsonObject:
     """Completes a change whose intent was recorded and whose end was not."""
     located = plan["path"]
-    now = _digest(_content(located, op["path"]))
-    if now != plan["after"]:
-        if now != plan["before"] or os.path.realpath(located) != located:
-            raise OpError(f"{op['path']} was changed by someone else while the run was down, so it was left alone")
-        _put(plan, _versions(located, op)[1])
+    async with _turn_at(located):
+        now = _digest(_content(located, op["path"]))
+        if now != plan["after"]:
+            if now != plan["before"] or os.path.realpath(located) != located:
+                raise OpError(f"{op['path']} was changed by someone else while the run was down, so it was left alone")
+            _put(plan, _versions(located, op)[1])
     return {}
 
 
@@ -84,7 +87,35 @@ async def finish(plan: JsonObject, op: JsonObject) -> JsonObject:
 async def _turn_at(located: str) -> AsyncIterator[None]:
     # Two edits that both read the old text would lose one of the changes.
     async with _locks.setdefault((asyncio.get_running_loop(), located), asyncio.Lock()):
-        yield
+        deadline = time.monotonic() + DEFAULT_SECONDS
+        while time.monotonic() < deadline:
+            with _locked(located) as is_ours:
+                if is_ours:
+                    yield
+                    return
+            await asyncio.sleep(_LOCK_POLL_SECONDS)
+        raise OpError(f"another process has kept the file locked for {DEFAULT_SECONDS} s")
+
+
+@contextmanager
+def _locked(located: str) -> Iterator[bool]:
+    """Keeps other processes out. A file that cannot be opened has no text for this change to lose."""
+    descriptor = None
+    with suppress(OSError):
+        if os.path.isfile(located):
+            descriptor = os.open(located, os.O_RDWR | os.O_NONBLOCK)  # NFS locks only what is open for writing
+    if descriptor is None:
+        yield True
+        return
+    with open(descriptor, "rb"):
+        # The last holder may have replaced it.
+        yield try_lock(descriptor) and _is_at(descriptor, located)
+
+
+def _is_at(descriptor: int, located: str) -> bool:
+    with suppress(FileNotFoundError):
+        return os.path.samestat(os.fstat(descriptor), os.stat(located))
+    return False
 
 
 def _digest(content: bytes | None) -> str | None:

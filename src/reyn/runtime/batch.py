@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 
+from msgspec.structs import asdict
+
 from reyn.errors import ConflictError, InputError, WorkflowAbortedError
 from reyn.journal import history as past
 from reyn.journal.records import Spend
@@ -28,11 +30,11 @@ class Batch:
         cls, runtime: Runtime, skill: Skill, lines: Iterable[Line], options: Options, concurrency: int, batch_id: str
     ) -> Batch:
         """Copies the rows into the journal first, so that a resume needs neither the file nor the pipe."""
-        runtime.admit(skill, options)
+        await runtime.admit_batch(skill, options, batch_id)
         options = options.pinned(runtime.project.settings)
         log, total = runtime.ownership.create(batch_id, skill.name, None, batch_id), 0
         terms = {"options": options.as_json(), "concurrency": concurrency, "temporal": runtime.address}
-        log.append("batch_started", past.skill_fields(skill) | terms)
+        started = log.append("batch_started", past.skill_fields(skill) | terms)
         try:
             for chunk in _chunks(lines):
                 total += len(chunk)
@@ -43,7 +45,7 @@ class Batch:
                 log.append(*ending_of(WorkflowAbortedError(str(error))))
                 raise
         log.append("batch_read", {"total": total}, sync=True)
-        return cls(runtime, log, Rows(skill, batch_id, options, concurrency, Spend(), is_new=True), total)
+        return cls(runtime, log, Rows(skill, started, options, concurrency, Spend(), is_new=True), total)
 
     @classmethod
     def reopen(cls, runtime: Runtime, batch_id: str, changes: Options, concurrency: int | None) -> Batch:
@@ -58,7 +60,7 @@ class Batch:
         skill = past.stored_skill(started)
         options = Options.of(past.latest_options(store, batch_id)).changed_by(changes)
         concurrency = concurrency or int(started.fields["concurrency"])
-        rows = Rows(skill, batch_id, options, concurrency, store.spend_of_batch(batch_id), is_new=False)
+        rows = Rows(skill, started, options, concurrency, store.spend_of_batch(batch_id), is_new=False)
         if store.run(batch_id).status == "finished":
             return cls(runtime, None, rows, read.fields["total"])
         with runtime.ownership.reopening(batch_id) as log:
@@ -79,7 +81,8 @@ class Batch:
             except WorkflowAbortedError as error:
                 log.append(*ending_of(error), sync=True)
                 raise
-            log.append("batch_paused" if self.rows.counts["paused"] else "batch_finished", self.rows.counts, sync=True)
+            totals = self.rows.counts | {"spend": asdict(self.rows.spend)}
+            log.append("batch_paused" if self.rows.counts["paused"] else "batch_finished", totals, sync=True)
             return await log.committed()
 
     async def _work_rows(self, emit: Callable[[JsonObject], None]) -> None:

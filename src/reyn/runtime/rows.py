@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Iterable
 from contextlib import aclosing
 
 from reyn.errors import ConflictError, InputError, Wait, WorkflowAbortedError, WorkflowPausedError
-from reyn.journal.records import Spend
+from reyn.journal.records import Event, Spend
 from reyn.jsonio import JsonObject
 from reyn.runtime.budgets import check_budget
 from reyn.runtime.options import Options
@@ -22,9 +22,9 @@ Line = tuple[int, bytes]
 
 class Rows:
     def __init__(
-        self, skill: Skill, batch_id: str, options: Options, concurrency: int, spend: Spend, is_new: bool
+        self, skill: Skill, started: Event, options: Options, concurrency: int, spend: Spend, is_new: bool
     ) -> None:
-        self.skill, self.batch_id, self.options = skill, batch_id, options
+        self.skill, self.batch_id, self.began, self.options = skill, started.run_id, started.ts, options
         self.concurrency, self.spend, self.is_new = concurrency, spend, is_new
         self.counts = dict.fromkeys(("finished", "aborted", "invalid", "paused"), 0)
         # Why no more rows are started, if none are.

@@ -109,6 +109,9 @@ class Runtime:
     def admit(self, skill: Skill, options: Options) -> None:
         self.world.admit(skill, options)
 
+    async def admit_batch(self, skill: Skill, options: Options, batch_id: str) -> None:
+        self.admit(skill, options)
+
     def naming(self, model: str | Model | None) -> AbstractContextManager[str | None]:
         return self.world.models.named(model)
 

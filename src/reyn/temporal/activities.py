@@ -12,7 +12,7 @@ from weakref import WeakValueDictionary
 import msgspec
 from msgspec.structs import replace
 from temporalio import activity
-from temporalio.exceptions import ApplicationError
+from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 
 from reyn import jsonio
 from reyn.errors import UsageError, Wait, WorkflowPausedError
@@ -30,6 +30,7 @@ from reyn.temporal.file_changes import change_once
 from reyn.temporal.messages import FatalError, Order, Report, Source, Task, pack, unpack
 
 BEAT_SECONDS = 2
+_ROUTINE = ApplicationErrorCategory.BENIGN  # such a failure is not logged with a traceback
 
 
 class Activities:
@@ -50,7 +51,8 @@ class Activities:
             options = self._admission.options_for(order.terms.options)
             self._admission.admit(self._learn(order.source), options, is_new=True)
         except UsageError as error:
-            raise ApplicationError(self._refusal(error), type=type(error).__name__, non_retryable=True) from None
+            refusal, name = self._refusal(error), type(error).__name__
+            raise ApplicationError(refusal, type=name, non_retryable=True, category=_ROUTINE) from None
 
     @activity.defn(name=messages.PERFORM)
     async def perform(self, payload: bytes) -> bytes:
@@ -65,6 +67,8 @@ class Activities:
             report = Report(waits=list(pause.waits))
         except UsageError as error:
             report = Report(waits=[Wait("grant", self._refusal(error))])
+        except asyncio.CancelledError:  # its run has ended, or this worker is stopping
+            raise ApplicationError("the call was cut off", category=_ROUTINE) from None
         except Exception as error:
             # Temporal would put the message and the traceback in the history as they are.
             raise ApplicationError(self._world.redacted(f"{type(error).__name__}: {error}")) from None

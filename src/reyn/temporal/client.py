@@ -9,12 +9,26 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext, supp
 from itertools import count
 
 from msgspec.structs import replace
-from temporalio.client import Client, WorkflowExecutionDescription, WorkflowExecutionStatus, WorkflowUpdateFailedError
+from temporalio.client import (
+    Client,
+    WorkflowExecutionDescription,
+    WorkflowExecutionStatus,
+    WorkflowUpdateFailedError,
+    WorkflowUpdateRPCTimeoutOrCancelledError,
+)
 from temporalio.common import WorkflowIDReusePolicy
 from temporalio.exceptions import ApplicationError, WorkflowAlreadyStartedError
 from temporalio.service import RPCError, RPCStatusCode
 
-from reyn.errors import ConflictError, InputError, NotFoundError, UsageError, WorkflowPausedError
+from reyn.errors import (
+    ConflictError,
+    InputError,
+    NotFoundError,
+    StoreError,
+    UsageError,
+    WorkflowAbortedError,
+    WorkflowPausedError,
+)
 from reyn.journal.records import ENDED, Event, RunSummary, Spend
 from reyn.jsonio import Json, JsonObject
 from reyn.kernel.seam import Cursor
@@ -51,6 +65,11 @@ class TemporalRuntime(Runtime):
 
     def admit(self, skill: Skill, options: Options) -> None:
         """That is for the workers."""
+
+    async def admit_batch(self, skill: Skill, options: Options, batch_id: str) -> None:
+        with explained():
+            if not self.is_batch(batch_id) and await reading.has_rows(await self._connected(), batch_id):
+                raise ConflictError(f"Temporal has the runs of another batch {batch_id}\n  choose another --batch-id")
 
     def naming(self, model: str | Model | None) -> AbstractContextManager[str | None]:
         if not isinstance(model, str | None):
@@ -104,7 +123,7 @@ class TemporalRuntime(Runtime):
                 id=run_id,
                 task_queue=task_queue(),
                 id_reuse_policy=WorkflowIDReusePolicy.ALLOW_DUPLICATE_FAILED_ONLY,
-                memo={messages.SUMMARY: pack(summary, "the summary")},
+                memo={messages.SUMMARY: pack(summary, "the summary")} | ({messages.BATCH: rows.began} if rows else {}),
             )
         except FatalError as error:
             raise InputError(str(error)) from None
@@ -130,11 +149,15 @@ class TemporalRuntime(Runtime):
         except WorkflowUpdateFailedError as error:
             if isinstance(cause := error.cause, ApplicationError) and cause.type != "AcceptedUpdateCompletedWorkflow":
                 raise error_named(cause.type, cause.message) from None
+        except WorkflowUpdateRPCTimeoutOrCancelledError:
+            if (task := asyncio.current_task()) and task.cancelling():  # the SDK reports Ctrl-C this way too
+                raise asyncio.CancelledError from None
+            raise StoreError(f"Temporal did not answer in time\n  resume {found.id} again") from None
         except RPCError as error:
             if error.status != RPCStatusCode.NOT_FOUND:  # which means that it has just ended
                 raise
         if after is None and decision:
-            raise ConflictError(f"the run {found.id} has ended\n  `reyn show {found.id}` tells how")
+            raise self._has_ended(found.id)
         return await self._follow(found.id, found.run_id, after, rows)
 
     async def _follow(self, run_id: str, execution: str | None, after: int | None, rows: Rows | None) -> Event:
@@ -143,7 +166,8 @@ class TemporalRuntime(Runtime):
         deep = after is not None and (self.listeners.follow(run_id) or bool(rows))
         with self._minding_workers(run_id) as timer:
             async for event in reading.events(await self._connected(), run_id, execution, follow=True, deep=deep):
-                timer.cancel()
+                if after is not None:  # or else it waits for the end, which old events do not bring nearer
+                    timer.cancel()
                 numbered = replace(event, seq=next(numbers))
                 is_told = is_told or (after is not None and event.seq > after)
                 if is_told:
@@ -171,6 +195,8 @@ class TemporalRuntime(Runtime):
             if rows.is_new or not (found := await reading.find(await self._connected(), run_id)):
                 rows.check_start()
                 return _result(await self._start(rows.skill, artifact, rows.options, run_id, rows))
+            if not await reading.is_row_of(found, rows.began):
+                raise WorkflowAbortedError(f"{run_id} is another batch's run; start again with another --batch-id")
             summary = await reading.summary_of(found)
             rows.spend.add(summary.spend)
             if summary.status == "paused":
@@ -187,15 +213,20 @@ class TemporalRuntime(Runtime):
             if self.is_batch(run_id):
                 await self.ownership.cancel(run_id)
                 rows = await reading.runs(client, lambda run: run.batch_id == run_id and run.status not in ENDED)
+                began = self.store.event(run_id, 1).ts
                 for row in rows:
-                    with suppress(ConflictError):
-                        await self.cancel(row.run_id)
+                    if await reading.is_row_of(await reading.require(client, row.run_id), began):
+                        with suppress(ConflictError):
+                            await self.cancel(row.run_id)
                 return
             found = await reading.require(client, run_id)
-            if (status := (await reading.summary_of(found)).status) in ENDED:
-                raise ConflictError(f"the run {run_id} has {status}\n  `reyn show {run_id}` tells how")
+            if (await reading.summary_of(found)).status in ENDED:
+                raise self._has_ended(run_id)
             await client.get_workflow_handle(run_id).cancel()
             await self._follow(run_id, found.run_id, None, None)
+
+    def _has_ended(self, run_id: str) -> ConflictError:
+        return ConflictError(f"the run {run_id} has ended\n  `reyn show {run_id} --temporal {self.address}` tells how")
 
     @contextmanager
     def _minding_workers(self, run_id: str) -> Iterator[asyncio.TimerHandle]:

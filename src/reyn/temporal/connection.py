@@ -30,7 +30,9 @@ async def connect(address: str) -> Client:
         settings["target_host"] = address
         return await Client.connect(**settings)
     except (RuntimeError, ValueError, OSError) as error:
-        raise SettingsError(f"cannot reach Temporal at {address}: {error}\n  {_SETTINGS}") from None
+        # The SDK's text is a dump of nested Rust values, with the plain cause innermost.
+        *_, cause = str(error), *re.findall(r'message: "([^"]+)"', str(error))
+        raise SettingsError(f"cannot reach Temporal at {address}: {cause}\n  {_SETTINGS}") from None
 
 
 @contextmanager

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import asyncio
-import fcntl
 import hashlib
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from pathlib import Path
 
 from reyn import jsonio
-from reyn.atomic import replace_file
+from reyn.atomic import replace_file, try_lock
 from reyn.jsonio import JsonObject
 from reyn.ops.context import Begin
 from reyn.ops.dispatch import with_status
@@ -47,14 +46,6 @@ async def _write(path: Path, value: JsonObject) -> None:
 async def _turn_in(folder: Path) -> AsyncIterator[None]:
     folder.mkdir(parents=True, exist_ok=True)
     with (folder / "lock").open("w") as lock:
-        while not _takes(lock.fileno()):  # noqa: ASYNC110 - it may be another machine's, which sets no event
+        while not try_lock(lock.fileno()):  # noqa: ASYNC110 - it may be another machine's, which sets no event
             await asyncio.sleep(0.01)
         yield
-
-
-def _takes(lock: int) -> bool:
-    try:
-        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True

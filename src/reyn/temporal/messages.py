@@ -33,7 +33,8 @@ PAYLOAD_BYTES = 2_000_000
 RUN, PART = "reyn.run", "reyn.part"
 ADMIT, PERFORM, RECORD = "reyn.admit", "reyn.perform", "reyn.record"
 RESUME, PAUSED = "resume", "paused"
-SUMMARY = "reyn"  # the memo's key
+# The memo's keys: the run's summary, and when its batch began, which tells two batches of one id apart.
+SUMMARY, BATCH = "reyn", "reyn.batch"
 # Marks in a workflow's log, which are no events of the run: it has reported to its parent, or heard from a child.
 REPORTED, HEARD = "_reported", "_heard"
 

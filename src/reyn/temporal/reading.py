@@ -54,6 +54,17 @@ async def runs(client: Client, wanted: Callable[[RunSummary], bool], most: int |
     return found
 
 
+async def has_rows(client: Client, batch_id: str) -> bool:
+    query = f"WorkflowType = '{messages.RUN}' AND WorkflowId STARTS_WITH '{batch_id}.' AND ExecutionStatus != 'Failed'"
+    return any(
+        [(await summary_of(each)).batch_id == batch_id async for each in client.list_workflows(query, limit=100)]
+    )
+
+
+async def is_row_of(execution: WorkflowExecution, batch_began: float) -> bool:
+    return bool(await execution.memo_value(messages.BATCH, None) == batch_began)
+
+
 async def events(client: Client, run_id: str, execution: str | None, follow: bool, deep: bool) -> AsyncIterator[Event]:
     """From that execution on. With `deep`, a child's events come where its parent heard from it, with `seq` 0."""
     children: dict[str, AsyncIterator[Event]] = {}

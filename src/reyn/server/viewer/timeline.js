@@ -22,6 +22,10 @@ const WORDING = {
   question_answered: (event) => ["Answer", event.answer],
 };
 
+// A step that is one call has been shown as that call.
+const repeatsItsCall = (event, before) =>
+  event.kind === "step_completed" && event.op_invocation_id === before?.op_invocation_id;
+
 export class Timeline {
   #list = el("ol.timeline");
   #showItems = keyed(this.#list);
@@ -36,8 +40,9 @@ export class Timeline {
 
   show(visit) {
     // The model's calls come after an iterate's thousands of events, and must not be lost behind them.
-    const details = visit.details.slice(0, this.#length);
-    const left = visit.details.length - details.length;
+    const all = visit.details.filter((event, index) => !repeatsItsCall(event, visit.details[index - 1]));
+    const details = all.slice(0, this.#length);
+    const left = all.length - details.length;
     const click = () => {
       this.#length += PAGE;
       this.show(visit);
