@@ -211,6 +211,7 @@ def test_routes_ops_and_results(model):
     result = result_of({"kind": "file", "op": "read", "path": "a.txt"}, {"content": "hello"})
     for call in (
         call_for(WORD, record(ok={"type": "boolean"})),
+        call_for(WORD, WORD, WORD),
         call_for(text="Read a.txt", ops=OPS),
         call_for(text="Read a.txt", control_ir_results=[result], remaining_act_turns=0),
     ):

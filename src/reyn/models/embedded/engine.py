@@ -92,20 +92,23 @@ def _write_reply(writer: _Writer, call: ModelCall) -> JsonObject:
 
 def _write_answer(writer: _Writer, question: Question, call: ModelCall) -> JsonObject:
     """It is empty where the answer is that no tool is needed."""
+    leaning = writer.without_bias(question.blank) if question.blank else {}
+    leaning |= {writer.first_token(question.favourite): _FAVOUR} if question.favourite else {}
     writer.begin(question)
     by_label = {choice.label: choice for choice in question.choices}
-    # A reason that comes first makes for a better choice of route. Elsewhere it would only cost time.
-    reason = writer.line("Reason:", [grammar.SENTENCE])[0] if question.opening is ROUTES else ""
-    label, confidence = writer.line("Choice:", [grammar.one_of(by_label)], favourite=question.favourite)
+    # A reason that comes first makes for a better choice between two routes. Elsewhere it would only cost time.
+    reason = writer.line("Reason:", [grammar.SENTENCE])[0] if question.opening is ROUTES and not question.blank else ""
+    label, confidence = writer.line("Choice:", [grammar.one_of(by_label)], leaning=leaning)
     choice, data = by_label[label], None
     if choice is NO_TOOL:
         return {}
     if choice.type == "abort":
         reason = reason or writer.line("Reason:", [grammar.SENTENCE])[0]
     else:
+        reason = reason or (f"The likeliest route: {choice.origin['description']}" if question.blank else _ONLY_ROUTE)
         writer.show(f"Form: {prompt.form(choice, call.frame)}\n")
         data = parse(writer.line("Data:", grammar.for_data(choice.schema), seed=len(call.rejected))[0])
-    return choice.reply(data, reason or _ONLY_ROUTE, confidence)
+    return choice.reply(data, reason, confidence)
 
 
 class _Writer:
@@ -124,6 +127,17 @@ class _Writer:
         self._room, self._unread = self._engine.manifest.context - len(tokens), tokens[cached:]
         self.cached, self.shown = self.cached + cached, self.shown + len(tokens)
 
+    def first_token(self, label: str) -> int:
+        return self._engine.tokenizer.tokenize_str(f" {label}")[0]
+
+    def without_bias(self, blank: Question) -> dict[int, float]:
+        """What to add to each route's logit, for all to be equally likely when there is no input."""
+        self.begin(blank)
+        self.show("Choice:")
+        logits = self._engine.network.read(self._unread, self._checkpoint)
+        tokens = [self.first_token(choice.label) for choice in blank.choices if choice.is_route]
+        return {token: float(logits[tokens].max() - logits[token]) for token in tokens}
+
     @property
     def text(self) -> str:
         return self._engine.tokenizer.decode_str(self.tokens)
@@ -135,7 +149,9 @@ class _Writer:
         self._unread += tokens
         self.shown += len(tokens)
 
-    def line(self, heading: str, grammars: Iterable[str], seed: int = 0, favourite: str = "") -> tuple[str, float]:
+    def line(
+        self, heading: str, grammars: Iterable[str], seed: int = 0, leaning: dict[int, float] | None = None
+    ) -> tuple[str, float]:
         """The text after the heading, and its probability. Greedy without a `seed`. Raises ValueError at a dead end."""
         tokenizer = self._engine.tokenizer
         matchers = (LLMatcher(tokenizer, each, log_level=0) for each in grammars)
@@ -143,17 +159,19 @@ class _Writer:
         random = np.random.default_rng(seed) if seed else None
         self._add(tokenizer.tokenize_str(heading))
         start, probability = len(self.tokens), 1.0
-        favoured = tokenizer.tokenize_str(f" {favourite}")[:1] if favourite else []
         while not matcher.is_accepting():
             if not (tokens := matcher.compute_ff_tokens()):
-                token, share = self._pick(matcher, random, favoured)
+                token, share = self._pick(matcher, random, leaning or {})
                 tokens, probability = [token], probability * share
+            leaning = None  # it is for the first token
             if not matcher.consume_tokens(tokens):
                 raise ValueError(matcher.get_error().partition("\n")[0])
             self._add(tokens)
         return tokenizer.decode_str(self.tokens[start:])[1:-1], probability
 
-    def _pick(self, matcher: LLMatcher, random: np.random.Generator | None, favoured: list[int]) -> tuple[int, float]:
+    def _pick(
+        self, matcher: LLMatcher, random: np.random.Generator | None, leaning: dict[int, float]
+    ) -> tuple[int, float]:
         logits = self._engine.network.read(self._unread, self._checkpoint)
         self._unread = []
         allowed = np.frombuffer(matcher.compute_logit_bias(), np.uint8)[: len(logits)] > 0
@@ -161,7 +179,7 @@ class _Writer:
         if not allowed.any():
             raise ValueError(matcher.get_error().partition("\n")[0] or "no token fits the schema here")
         logits = np.where(allowed, logits, -np.inf)
-        logits[favoured] += _FAVOUR
+        logits[list(leaning)] += list(leaning.values())
         token = int(np.argmax(logits + _RETRY_TEMPERATURE * random.gumbel(size=len(logits)) if random else logits))
         weights = np.exp(logits - logits.max())
         return token, float(weights[token] / weights.sum())
