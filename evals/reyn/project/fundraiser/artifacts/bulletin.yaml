@@ -1,0 +1,4 @@
+type: object
+required: [bulletin]
+properties:
+  bulletin: {type: string}

@@ -1,0 +1,4 @@
+type: object
+required: [every_days]
+properties:
+  every_days: {type: integer, description: The days between waterings.}

@@ -1,0 +1,4 @@
+type: object
+required: [recap]
+properties:
+  recap: {type: string}

@@ -1,0 +1,4 @@
+type: object
+required: [concern]
+properties:
+  concern: {type: string}
