@@ -12,6 +12,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import astuple
 
+from reyn import jsonio
 from reyn.errors import ConflictError, NotFoundError, StoreError, suggest
 from reyn.journal import blobs, migrations
 from reyn.journal.blobs import Packed
@@ -208,7 +209,9 @@ class Store:
     def delete(self, run_ids: Collection[str]) -> None:
         with self._explained(), self._transaction() as db:
             for table in ("events", "runs", "cancellations"):
-                db.executemany(f"DELETE FROM {table} WHERE run_id = ?", [(run_id,) for run_id in run_ids])
+                # In the table's own order, so that each page is written once.
+                doomed = f"SELECT rowid FROM {table} WHERE run_id IN (SELECT value FROM json_each(?))"
+                db.execute(f"DELETE FROM {table} WHERE rowid IN ({doomed})", [jsonio.dumps(run_ids)])
             db.execute(_SWEEP_BLOBS)
         self.query("VACUUM")
 
