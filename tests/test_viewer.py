@@ -280,7 +280,7 @@ def test_light_dark_and_a_narrow_screen(server, llm, page):
 
 
 class TestLargeRuns:
-    """However large the run, the page stays small. `FULL_SIZE=1 pytest -s` takes the largest sizes, and prints the times."""
+    """However large the run, the page stays small. `FULL_SIZE=1 pytest -s` times it at full size."""
 
     FULL = bool(os.environ.get("FULL_SIZE"))
 
