@@ -8,7 +8,7 @@ replies:
   - frame:
       current_phase: review
       current_phase_role: text analyst
-      instructions: "Write one sentence about the size of the text. Quote its word count and character count from `data.stats` exactly, in digits."
+      instructions: "Say in one sentence how many words and characters the text has. Quote both figures from `data.stats` exactly, in digits."
       candidate_outputs:
         - next_phase: end
           control_type: finish
