@@ -8,7 +8,7 @@ replies:
   - frame:
       current_phase: review
       current_phase_role: text analyst
-      instructions: "Say in one sentence how many words and characters the text has. Quote both figures from `data.stats` exactly, in digits."
+      instructions: "Give the text's word count and character count, from `data.stats`, in one short sentence. Give no other figure."
       candidate_outputs:
         - next_phase: end
           control_type: finish
