@@ -23,7 +23,7 @@ PEERS = {
     "DBOS": ("dbos==3.9.0",),
 }
 SDK = "openai==3.77.0"
-LONG_RUN, WARM_UP, RUNS_AT_ONCE = 1000, 50, 500
+LONG_RUN, WARM_UP, RUNS_AT_ONCE = 400, 50, 500
 MEASURES = {"start": ("3-step process", "s"), "memory": ("its peak memory", "MB")}
 MEASURES |= {"step": ("each further step", "ms"), "many": ("500 runs at once", "s")}
 
@@ -73,7 +73,7 @@ def syncs_a_step(on: Bench, system: str, python: str) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--svg", type=Path, help="also write the chart here")
     parser.add_argument("--peers-in", type=Path, default=Path.home() / ".cache/reyn-benchmarks")
     arguments = parser.parse_args()
@@ -82,13 +82,14 @@ def main() -> None:
     with bench() as on:
         syncs = [syncs_a_step(on, *system) for system in systems.items()]  # this also warms the caches
         for _ in range(arguments.rounds):
-            for name, python in systems.items():
-                for _ in range(3):
-                    short, _ = work(on, name, python, 3)
-                    samples["start", name].append(short.seconds)
-                    samples["memory", name].append(short.megabytes)
+            # The short measures are the noisy ones, so they are taken more often.
+            for name, python in [*systems.items()] * 3:
+                short, _ = work(on, name, python, 3)
+                samples["start", name].append(short.seconds)
+                samples["memory", name].append(short.megabytes)
                 _, times = work(on, name, python, LONG_RUN)
                 samples["step", name].append(1000 * (times[-1] - times[WARM_UP]) / (LONG_RUN - WARM_UP - 1))
+            for name, python in systems.items():
                 samples["many", name].append(work(on, name, python, 3, RUNS_AT_ONCE)[0].seconds)
         own = list(goals.rows(on, arguments.rounds))
 
