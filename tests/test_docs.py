@@ -6,6 +6,8 @@ unless its comment says `exits N`.
 
 import os
 import re
+import shutil
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -34,9 +36,13 @@ def plausible(frame):
     ids=lambda page: page.name,
 )
 def test_examples_work(app, llm, page):
+    if "curl " in page.read_text() and not shutil.which("curl"):
+        pytest.skip("there is no `curl` on PATH")
     (app.home / ".reyn").mkdir()
     (app.root / "reyn.yaml").rename(app.home / ".reyn/config.yaml")
     app.env["PATH"] = os.path.dirname(REYN) + os.pathsep + app.env["PATH"]
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        app.env["PORT"] = str(free.getsockname()[1])
     llm.always(plausible)
     for language, title, text in BLOCK.findall(page.read_text()):
         if title:
