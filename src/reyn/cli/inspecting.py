@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import time
+from contextlib import closing
 from itertools import chain, islice
 from typing import TYPE_CHECKING
 
@@ -26,7 +27,8 @@ def open_store() -> Store:
     from reyn.journal.store import Store
     from reyn.skill.files import find_root
 
-    return Store(find_root(), create=False)
+    # Only on closing is the log of writes folded into the file, and what was pruned gone from it.
+    return click.get_current_context().with_resource(closing(Store(find_root(), create=False)))
 
 
 def _address(temporal: str | None) -> str | None:

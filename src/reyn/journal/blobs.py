@@ -24,10 +24,10 @@ class Packed(NamedTuple):
         return hashlib.sha256(self.body + (self.refs or "").encode()).hexdigest()[:32]
 
 
-def pack(value: Json, blobs: dict[str, Packed]) -> tuple[bytes, str | None]:
-    """The fields of a `Packed`. Adds the value's large parts to `blobs`."""
+def pack(value: Json, blobs: dict[str, Packed]) -> Packed:
+    """Adds the value's large parts to `blobs`."""
     _, body, refs = _spill(value, jsonio.encode(value), blobs)
-    return body, jsonio.dumps(refs) if refs else None
+    return Packed(body, jsonio.dumps(refs) if refs else None)
 
 
 def _spill(value: Json, body: bytes, blobs: dict[str, Packed]) -> tuple[Json, bytes, list[list[Json]]]:
