@@ -29,7 +29,7 @@ def database(app):
 @settings(derandomize=True, max_examples=150, deadline=None)
 @given(
     st.recursive(
-        st.none() | st.integers() | st.sampled_from(["", "a" * 600, "b" * 2000]),
+        st.none() | st.integers() | st.sampled_from(["", "a" * 2400, "b" * 8000]),
         lambda inner: st.lists(inner, max_size=4) | st.dictionaries(st.sampled_from("abc0"), inner),
     )
 )
