@@ -1,0 +1,4 @@
+type: object
+required: [pier]
+properties:
+  pier: {type: integer}

@@ -1,0 +1,4 @@
+type: object
+required: [reply]
+properties:
+  reply: {type: string}

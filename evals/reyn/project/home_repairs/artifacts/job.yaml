@@ -1,0 +1,4 @@
+type: object
+required: [description]
+properties:
+  description: {type: string}

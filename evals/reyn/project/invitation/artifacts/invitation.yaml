@@ -1,0 +1,4 @@
+type: object
+required: [wording]
+properties:
+  wording: {type: string}

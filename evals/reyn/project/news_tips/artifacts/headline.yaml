@@ -1,0 +1,4 @@
+type: object
+required: [headline]
+properties:
+  headline: {type: string}

@@ -1,0 +1,4 @@
+type: object
+required: [notice]
+properties:
+  notice: {type: string}

@@ -1,0 +1,5 @@
+type: object
+required: [brand, months]
+properties:
+  brand: {type: string}
+  months: {type: integer}

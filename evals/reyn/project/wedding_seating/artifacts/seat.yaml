@@ -1,0 +1,4 @@
+type: object
+required: [table]
+properties:
+  table: {type: integer, description: The number of the guest's table.}
