@@ -1,4 +1,4 @@
-"""Writes a SmolLM2 model as GGUF, the format that llama.cpp loads.
+"""Writes a SmolLM2 or SmolLM3 model as GGUF, the format that llama.cpp loads.
 
 python scripts/gguf_export.py HuggingFaceTB/SmolLM2-135M-Instruct small.gguf --precision q8_0
 """
@@ -8,6 +8,7 @@ from __future__ import annotations
 import argparse
 import json
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +21,9 @@ PRECISIONS = {
     "f16": (gguf.GGMLQuantizationType.F16, gguf.LlamaFileType.MOSTLY_F16),
     "q8_0": (gguf.GGMLQuantizationType.Q8_0, gguf.LlamaFileType.MOSTLY_Q8_0),
 }
-_FILES = ["config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors"]
+_FILES = ["config.json", "tokenizer.json", "tokenizer_config.json", "chat_template.jinja", "*.safetensors"]
+# llama.cpp's name for the way that each type of model splits text into words.
+_SPLITTERS = {"llama": "smollm", "smollm3": "llama-bpe"}
 
 
 def model_folder(model: str) -> Path:
@@ -31,11 +34,11 @@ def model_folder(model: str) -> Path:
 def export(folder: Path, target: Path, precision: str = "q8_0") -> None:
     """`target` appears only once it is whole."""
     config = _read(folder / "config.json")
-    if config["model_type"] != "llama" or config.get("rope_scaling"):
-        raise ValueError(f"{folder} is not a SmolLM2 model")
+    if config["model_type"] not in _SPLITTERS or config.get("rope_scaling"):
+        raise ValueError(f"{folder} is neither SmolLM2 nor SmolLM3")
     tensor_type, file_type = PRECISIONS[precision]
     partial = target.with_name(f"{target.name}.partial")
-    writer = gguf.GGUFWriter(partial, "llama", use_temp_file=True)
+    writer = gguf.GGUFWriter(partial, config["model_type"], use_temp_file=True)
     writer.add_file_type(file_type)
     writer.add_quantization_version(gguf.GGML_QUANT_VERSION)
     _add_shape(writer, config)
@@ -43,7 +46,7 @@ def export(folder: Path, target: Path, precision: str = "q8_0") -> None:
 
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
     heads = {"q_proj": config["num_attention_heads"], "k_proj": config["num_key_value_heads"]}
-    for name, weights in _tensors(folder / "model.safetensors"):
+    for name, weights in chain.from_iterable(map(_tensors, sorted(folder.glob("*.safetensors")))):
         if count := heads.get(name.split(".")[-2]):
             weights = _pair_rotary_halves(weights, count)
         kind = tensor_type if weights.ndim == 2 else gguf.GGMLQuantizationType.F32
@@ -74,18 +77,24 @@ def _add_shape(writer: gguf.GGUFWriter, config: dict[str, Any]) -> None:
 
 def _add_tokenizer(writer: gguf.GGUFWriter, folder: Path, config: dict[str, Any]) -> None:
     tokenizer = _read(folder / "tokenizer.json")
-    ids = tokenizer["model"]["vocab"]
+    ids = tokenizer["model"]["vocab"] | {token["content"]: token["id"] for token in tokenizer["added_tokens"]}
     tokens = sorted(ids, key=ids.get)
-    special = {token["content"] for token in tokenizer["added_tokens"] if token["special"]}
+    added = {
+        token["content"]: gguf.TokenType.CONTROL if token["special"] else gguf.TokenType.USER_DEFINED
+        for token in tokenizer["added_tokens"]
+    }
     writer.add_tokenizer_model("gpt2")
-    writer.add_tokenizer_pre("smollm")
+    writer.add_tokenizer_pre(_SPLITTERS[config["model_type"]])
     writer.add_token_list(tokens)
-    writer.add_token_types([gguf.TokenType.CONTROL if token in special else gguf.TokenType.NORMAL for token in tokens])
-    writer.add_token_merges(tokenizer["model"]["merges"])
+    writer.add_token_types([added.get(token, gguf.TokenType.NORMAL) for token in tokens])
+    writer.add_token_merges(
+        [each if isinstance(each, str) else " ".join(each) for each in tokenizer["model"]["merges"]]
+    )
     writer.add_bos_token_id(config["bos_token_id"])
     writer.add_eos_token_id(config["eos_token_id"])
     writer.add_add_bos_token(False)
-    writer.add_chat_template(_read(folder / "tokenizer_config.json")["chat_template"])
+    template = _read(folder / "tokenizer_config.json").get("chat_template")
+    writer.add_chat_template(template or (folder / "chat_template.jinja").read_text("utf-8"))
 
 
 def _tensors(file: Path) -> Iterator[tuple[str, NDArray[np.float32]]]:
@@ -110,7 +119,7 @@ def _pair_rotary_halves(weights: NDArray[np.float32], heads: int) -> NDArray[np.
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description="Write a SmolLM2 model as GGUF.")
+    parser = argparse.ArgumentParser(description="Write a SmolLM2 or SmolLM3 model as GGUF.")
     parser.add_argument("model", help="a folder of safetensors, or a repository on the Hugging Face Hub")
     parser.add_argument("target", type=Path)
     parser.add_argument("--precision", choices=PRECISIONS, default="q8_0")

@@ -19,9 +19,12 @@ from typing import Any
 from gguf_export import PRECISIONS, export, model_folder
 from llama_server import serving
 
+from reyn.models.base import DEFAULT_MODEL
+
+MODEL = DEFAULT_MODEL.removeprefix("local/")
 PROJECT = Path(__file__).parent / "triage_project"
 TICKETS = ("tickets/1.txt", "tickets/2.txt")
-SERVER_FLAGS = ("--ctx-size", "4096", "--temp", "0")
+SERVER_FLAGS = ("--ctx-size", "4096", "--temp", "0", "--reasoning", "off")
 
 
 def reyn(root: Path, address: str, *arguments: str) -> subprocess.CompletedProcess[str]:
@@ -53,7 +56,7 @@ def check(root: Path, address: str) -> bool:
     passed = True
     for number, path in enumerate(TICKETS, 1):
         ticket, run_id = json.dumps({"path": path}), f"ticket-{number}"
-        print(reyn(root, address, "run", "triage", ticket, "--model", "llamacpp/smollm2", "--run-id", run_id).stdout)
+        print(reyn(root, address, "run", "triage", ticket, "--model", "llamacpp/any", "--run-id", run_id).stdout)
         journal = reyn(root, address, "events", run_id, "--json").stdout
         for claim, holds in verdicts([json.loads(line) for line in journal.split("\n") if line]).items():
             print("ok    " if holds else "FAILED", f"{path}: {claim}", flush=True)
@@ -64,9 +67,7 @@ def check(root: Path, address: str) -> bool:
 def main() -> int:
     parser = argparse.ArgumentParser(description="Check Reyn against a real llama-server.")
     parser.add_argument("--server", default="llama-server", help="the program; by default it is found on PATH")
-    parser.add_argument(
-        "--model", default="HuggingFaceTB/SmolLM2-1.7B-Instruct", help="a GGUF file, or a SmolLM2 folder or repository"
-    )
+    parser.add_argument("--model", default=MODEL, help="a GGUF file, or a SmolLM folder or repository")
     parser.add_argument("--precision", choices=PRECISIONS, default="q8_0")
     arguments = parser.parse_args()
     if not shutil.which(arguments.server):

@@ -14,9 +14,8 @@ from statistics import median
 
 from gguf_export import export, model_folder
 from llama_server import serving
-from llama_server_check import SERVER_FLAGS, reyn
+from llama_server_check import MODEL, SERVER_FLAGS, reyn
 
-MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 DEMO = ("run", "word_stats_demo", "some text of mine")
 
 
@@ -32,7 +31,7 @@ def served(root: Path, weights: Path, program: str) -> float:
     began, run_id = time.perf_counter(), str(time.time_ns())
     with serving(weights, *SERVER_FLAGS, program=program) as address:
         start = time.perf_counter() - began
-        reyn(root, address, *DEMO, "--model", "llamacpp/smollm2", "--run-id", run_id).check_returncode()
+        reyn(root, address, *DEMO, "--model", "llamacpp/any", "--run-id", run_id).check_returncode()
     return start + json.loads(reyn(root, "", "events", run_id, "--kind", "llm_called", "--json").stdout)["seconds"]
 
 

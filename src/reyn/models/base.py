@@ -10,7 +10,7 @@ from msgspec import Struct
 from reyn.jsonio import JsonObject
 from reyn.kernel.calls import Completion, ModelCall
 
-DEFAULT_MODEL = "local/HuggingFaceTB/SmolLM2-1.7B-Instruct"
+DEFAULT_MODEL = "local/HuggingFaceTB/SmolLM3-3B"
 
 # Takes an event's kind and fields, among them a `message` for people. It is called on the event loop.
 # The kind `progress` (with `tokens`, or `message`, `done` and `total`) is shown live and never stored.

@@ -13,28 +13,31 @@ from reyn.models.embedded.layout import TOKENIZER
 
 TURN_START, TURN_END = "<|im_start|>", "<|im_end|>"
 
+_MODEL_TYPES = ("llama", "smollm3")
 # A key that is absent or null has the value that is supported.
 _SUPPORTED = {
-    "model_type": "llama",
     "hidden_act": "silu",
     "attention_bias": False,
     "mlp_bias": False,
     "rope_interleaved": False,
     "rope_scaling": None,
+    "use_sliding_window": False,
     "quantization_config": None,
 }
+_LONGEST_CONTEXT = 8192  # a CPU takes minutes to read this many tokens, so a quick refusal serves better than more
 _STORED_AS = {"BF16": "<u2", "F16": "<f2", "F32": "<f4"}
 
 
 class UnsupportedError(Exception):
     def __init__(self, found: str) -> None:
         super().__init__(
-            f"{found}, and the embedded engine runs only plain Llama models with ChatML turns, such as SmolLM2; "
+            f"{found}, and the embedded engine runs only plain Llama models with ChatML turns, and SmolLM3; "
             "serve others with Ollama or llama.cpp"
         )
 
 
-class Config(msgspec.Struct):
+class Config(msgspec.Struct, kw_only=True):
+    model_type: str = "llama"
     hidden_size: int
     num_hidden_layers: int
     num_attention_heads: int
@@ -45,6 +48,18 @@ class Config(msgspec.Struct):
     rms_norm_eps: float = 1e-6
     rope_theta: float = 10_000
     tie_word_embeddings: bool = False
+    no_rope_layers: list[int] | None = None  # despite the name, 1 for each layer that rotates
+    no_rope_layer_interval: int = 4
+
+    def rotates(self, layer: int) -> bool:
+        """Some of SmolLM3's layers are given no positions."""
+        if self.no_rope_layers:
+            return bool(self.no_rope_layers[layer])
+        return self.model_type != "smollm3" or (layer + 1) % self.no_rope_layer_interval != 0
+
+    @property
+    def context(self) -> int:
+        return min(self.max_position_embeddings, _LONGEST_CONTEXT)
 
     @property
     def kv_heads(self) -> int:
@@ -57,6 +72,8 @@ class Config(msgspec.Struct):
 
 def read_config(folder: Path) -> Config:
     raw = decode((folder / "config.json").read_bytes())
+    if raw.get("model_type", "llama") not in _MODEL_TYPES:
+        raise UnsupportedError(f"its config.json has model_type = {brief(raw['model_type'])}")
     for key, supported in _SUPPORTED.items():
         if raw.get(key) not in (None, supported):
             raise UnsupportedError(f"its config.json has {key} = {brief(raw[key])}")

@@ -36,7 +36,7 @@ def convert(source: Path, target: Path, progress: Callable[[int, int], None]) ->
 
     checkpoint.to_bf16(tensors["model.embed_tokens.weight"]).tofile(target / layout.EMBEDDINGS)
     frequencies = config.rope_theta ** -(np.arange(0, config.head_size, 2) / config.head_size)
-    angles = np.outer(np.arange(config.max_position_embeddings), frequencies)
+    angles = np.outer(np.arange(config.context), frequencies)
     np.save(target / layout.ROTATIONS, np.array([np.cos(angles), np.sin(angles)], np.float32))
 
     # llguidance finds added tokens in any text, even with `parse_special` off. Without the list, no text yields one.
@@ -49,11 +49,12 @@ def convert(source: Path, target: Path, progress: Callable[[int, int], None]) ->
         kv_heads=config.kv_heads,
         head_size=config.head_size,
         vocab_size=config.vocab_size,
-        context=config.max_position_embeddings,
+        context=config.context,
         turn_start=special[checkpoint.TURN_START],
         turn_end=special[checkpoint.TURN_END],
         special_tokens=list(special.values()),
         longest_token=max(map(len, tokenizer["model"]["vocab"])),
+        thought=(special["<think>"], special["</think>"]) if {"<think>", "</think>"} <= special.keys() else None,
     )
     (target / layout.MANIFEST).write_bytes(encode(manifest))
     progress(count, count)
@@ -70,7 +71,7 @@ class _Graph:
             _value("hidden", [1, "new", config.hidden_size]),
             _value("last", [1], TensorProto.INT32),
             _value("total", [], TensorProto.INT32),
-            *(_value(name, [config.max_position_embeddings, config.head_size // 2]) for name in ("cos", "sin")),
+            *(_value(name, [config.context, config.head_size // 2]) for name in ("cos", "sin")),
         ]
         self._outputs: list[ValueInfoProto] = []
         self._hidden = "hidden"
@@ -90,7 +91,7 @@ class _Graph:
             domain=_CONTRIB,
             num_heads=config.num_attention_heads,
             kv_num_heads=config.kv_heads,
-            do_rotary=1,
+            do_rotary=int(config.rotates(layer)),
         )
         self._hidden = self._node("Add", [self._hidden, self._linear(attended, at + "self_attn.o_proj")])
 

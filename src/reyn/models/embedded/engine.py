@@ -25,7 +25,7 @@ _CUT = "the embedded model's reply was cut at"
 _REPORT_EVERY = 8
 # Greedy decoding would mostly repeat a rejected reply.
 _RETRY_TEMPERATURE = 0.7
-_FAVOUR = 4  # added to a logit
+_FAVOUR = 4.0  # added to a logit
 _LEAST_ROOM = 16
 
 
@@ -78,7 +78,11 @@ class Engine:
         return [token for turn in turns for token in (*self._heading(*turn), *ending)]
 
     def _heading(self, role: str, text: str) -> list[int]:
-        return [self.manifest.turn_start, *self.tokenizer.tokenize_str(f"{role}\n{text}")]
+        spell = self.tokenizer.tokenize_str
+        if role == "assistant" and self.manifest.thought:  # an empty thought tells the model to answer at once
+            start, end = self.manifest.thought
+            return [self.manifest.turn_start, *spell(f"{role}\n"), start, *spell("\n\n"), end, *spell(f"\n{text}")]
+        return [self.manifest.turn_start, *spell(f"{role}\n{text}")]
 
 
 def _write_reply(writer: _Writer, call: ModelCall) -> JsonObject:
@@ -92,12 +96,11 @@ def _write_reply(writer: _Writer, call: ModelCall) -> JsonObject:
 
 def _write_answer(writer: _Writer, question: Question, call: ModelCall) -> JsonObject:
     """It is empty where the answer is that no tool is needed."""
-    leaning = writer.without_bias(question.blank) if question.blank else {}
-    leaning |= {writer.first_token(question.favourite): _FAVOUR} if question.favourite else {}
+    leaning = {writer.first_token(question.favourite): _FAVOUR} if question.favourite else {}
     writer.begin(question)
     by_label = {choice.label: choice for choice in question.choices}
-    # A reason that comes first makes for a better choice between two routes. Elsewhere it would only cost time.
-    reason = writer.line("Reason:", [grammar.SENTENCE])[0] if question.opening is ROUTES and not question.blank else ""
+    # A reason that comes first makes for a better choice of route. Elsewhere it would only cost time.
+    reason = writer.line("Reason:", [grammar.SENTENCE])[0] if question.opening is ROUTES else ""
     label, confidence = writer.line("Choice:", [grammar.one_of(by_label)], leaning=leaning)
     choice, data = by_label[label], None
     if choice is NO_TOOL:
@@ -105,7 +108,7 @@ def _write_answer(writer: _Writer, question: Question, call: ModelCall) -> JsonO
     if choice.type == "abort":
         reason = reason or writer.line("Reason:", [grammar.SENTENCE])[0]
     else:
-        reason = reason or (f"The likeliest route: {choice.origin['description']}" if question.blank else _ONLY_ROUTE)
+        reason = reason or _ONLY_ROUTE
         writer.show(f"Form: {prompt.form(choice, call.frame)}\n")
         data = parse(writer.line("Data:", grammar.for_data(choice.schema), seed=len(call.rejected))[0])
     return choice.reply(data, reason, confidence)
@@ -129,14 +132,6 @@ class _Writer:
 
     def first_token(self, label: str) -> int:
         return self._engine.tokenizer.tokenize_str(f" {label}")[0]
-
-    def without_bias(self, blank: Question) -> dict[int, float]:
-        """What to add to each route's logit, for all to be equally likely when there is no input."""
-        self.begin(blank)
-        self.show("Choice:")
-        logits = self._engine.network.read(self._unread, self._checkpoint)
-        tokens = [self.first_token(choice.label) for choice in blank.choices if choice.is_route]
-        return {token: float(logits[tokens].max() - logits[token]) for token in tokens}
 
     @property
     def text(self) -> str:

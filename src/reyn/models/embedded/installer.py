@@ -83,7 +83,7 @@ def _download(source: Source, folder: Path) -> None:
         _announce("Downloading", source, total)
 
     from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url
-    from huggingface_hub.errors import EntryNotFoundError
+    from huggingface_hub.errors import HfHubHTTPError
     from huggingface_hub.utils.tqdm import tqdm
 
     done = 0
@@ -108,15 +108,14 @@ def _download(source: Source, folder: Path) -> None:
     checkpoint.read_config(folder)
     fetch(TOKENIZER)
     checkpoint.read_tokenizer(folder)
-    shards = [_SINGLE]
+    try:
+        sizes = {_SINGLE: about(_SINGLE).size}
+    except HfHubHTTPError:  # a mirror's 404 may not say that it is the file which is missing
+        shards = set(decode(fetch(_INDEX).read_bytes())["weight_map"].values())
+        sizes = {shard: about(shard).size for shard in sorted(shards)}
     if not total:
-        try:
-            total = about(_SINGLE).size
-        except EntryNotFoundError:
-            shards = sorted(set(decode(fetch(_INDEX).read_bytes())["weight_map"].values()))
-            total = sum(about(shard).size for shard in shards)
-        _announce("Downloading", source, total)
-    for shard in shards:
+        _announce("Downloading", source, total := sum(sizes.values()))
+    for shard in sizes:
         fetch(shard, Bar)
 
 

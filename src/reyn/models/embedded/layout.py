@@ -19,6 +19,7 @@ HOSTED_INSTEAD = "to use a hosted model instead, pass --model openai/NAME"
 
 # Each repository's revision, and the bytes to download.
 PINNED = {
+    "HuggingFaceTB/SmolLM3-3B": ("fcdab600285a1a9288ed2b08a38e2499bb9cca79", 6_150_235_008),
     "HuggingFaceTB/SmolLM2-1.7B-Instruct": ("31b70e2e869a7173562077fd711b654946d38674", 3_422_777_952),
     "HuggingFaceTB/SmolLM2-360M-Instruct": ("a10cc1512eabd3dde888204e902eca88bddb4951", 723_674_912),
     "HuggingFaceTB/SmolLM2-135M-Instruct": ("12fd25f77366fa6b3b4b768ec3050bf629380bac", 269_060_552),
@@ -47,6 +48,7 @@ class Manifest(Struct, frozen=True):
     turn_end: int
     special_tokens: list[int]
     longest_token: int
+    thought: tuple[int, int] | None = None  # the tokens around a reasoning model's thinking
 
 
 def locate(name: str) -> Source:

@@ -26,8 +26,6 @@ class Question(NamedTuple):
     turns: list[Turn]
     choices: list[Choice]
     favourite: str = ""  # a label that the model would choose too seldom
-    # The same question with no input. What the model favours then is only its bias, which is taken out.
-    blank: Question | None = None
 
 
 def questions(call: ModelCall) -> list[Question]:
@@ -39,9 +37,6 @@ def questions(call: ModelCall) -> list[Question]:
     listed = "".join(f"- {line}\n" for line in (*lines, opening.ABORT_LINE))
     examples = opening.ROUTES if len(lines) > 1 else opening.DATA
     route = Question(examples, [Turn("user", f"{task}Choices:\n{listed}"), *retries], routes)
-    if len(lines) > 2:  # among many routes the model leans to the first, and a reason only follows that lean
-        nothing = _task(frame | {"input_artifact": {"data": {"text": "N/A"}}, "control_ir_results": []})
-        route = route._replace(blank=Question(examples, [Turn("user", f"{nothing}Choices:\n{listed}")], routes))
     if not ops:
         return [route]
     asked = _tools(frame["available_control_ops"]) + task
