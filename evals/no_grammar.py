@@ -9,6 +9,7 @@ from unittest.mock import patch
 
 from reyn.models.embedded import engine, grammar
 
+_ANY_LINE = r'start: / [^\s\x00-\x1f][^\x00-\x1f]*/ "\n"'
 _write_reply = engine._write_reply
 
 
@@ -22,8 +23,8 @@ def _write_freely(*arguments: Any) -> Any:
 @contextmanager
 def grammar_off() -> Iterator[None]:
     with (
-        patch.object(grammar, "one_of", lambda labels: grammar.SENTENCE),
-        patch.object(grammar, "for_data", lambda schema: [grammar.SENTENCE]),
+        patch.object(grammar, "one_of", lambda labels: _ANY_LINE),
+        patch.object(grammar, "for_data", lambda schema: [_ANY_LINE]),
         patch.object(engine, "_write_reply", _write_freely),
     ):
         yield

@@ -287,6 +287,29 @@ def test_every_choice_has_its_own_label_and_becomes_a_reply():
     assert choices[-1].reply(None, "why", 1)["control"]["decision"] == "abort"
 
 
+def test_an_only_route_is_shown_as_the_examples_show_it_and_still_leads_on(model):
+    call = call_for(WORD, WORD)
+    del call.menu.candidates[0]
+    (question,) = questions(call)
+    assert "route1" not in question.turns[0].text
+    assert question.choices[0].reply({}, "why", 1)["control"]["next_phase"] == "route1"
+    assert_valid(ask(model, call), call)
+
+
+@pytest.mark.parametrize(("ramble", "ending"), [("It cannot be done. ", "done."), ("and so on ", "on a")])
+def test_a_reason_that_would_never_end_is_ended(folder, ramble, ending):
+    from llguidance import LLMatcher
+
+    from reyn.models.embedded.grammar import REASON
+
+    tokenizer = engine_of(folder, num_hidden_layers=1).tokenizer
+    matcher = LLMatcher(tokenizer, REASON, log_level=0)
+    letters = [token for letter in " " + ramble * 100 for token in tokenizer.tokenize_str(letter)]
+    reason = tokenizer.decode_str(letters[: matcher.try_consume_tokens(letters)])
+    assert 120 < len(reason) < 310 and reason.endswith(ending)
+    assert matcher.consume_tokens(tokenizer.tokenize_str("\n")) and matcher.is_accepting()
+
+
 def test_a_prefix_is_reused_and_a_rejection_is_shown(model):
     first = ask(model, call_for(text="Good morning."))
     again = ask(model, call_for(text="Good morning."))

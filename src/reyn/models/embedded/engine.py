@@ -100,13 +100,13 @@ def _write_answer(writer: _Writer, question: Question, call: ModelCall) -> JsonO
     writer.begin(question)
     by_label = {choice.label: choice for choice in question.choices}
     # A reason that comes first makes for a better choice of route. Elsewhere it would only cost time.
-    reason = writer.line("Reason:", [grammar.SENTENCE])[0] if question.opening is ROUTES else ""
+    reason = writer.line("Reason:", [grammar.REASON])[0] if question.opening is ROUTES else ""
     label, confidence = writer.line("Choice:", [grammar.one_of(by_label)], leaning=leaning)
     choice, data = by_label[label], None
     if choice is NO_TOOL:
         return {}
     if choice.type == "abort":
-        reason = reason or writer.line("Reason:", [grammar.SENTENCE])[0]
+        reason = reason or writer.line("Reason:", [grammar.REASON])[0]
     else:
         reason = reason or _ONLY_ROUTE
         writer.show(f"Form: {prompt.form(choice, call.frame)}\n")

@@ -8,7 +8,9 @@ from reyn.jsonio import Json, dumps
 from reyn.models.dialects import VLLM, Dialect
 from reyn.models.translation import translate
 
-SENTENCE = r'start: / [^\s\x00-\x1f][^\x00-\x1f]*/ "\n"'
+# Left alone, a small model may explain itself without end. Past 120 characters, the next full stop is the last.
+REASON = r"""start: / [^\s\x00-\x1f]([^\x00-\x1f]{0,119}|[^\x00-\x1f]{120}[^.\x00-\x1f]{0,180}\.?)/ "\n"
+"""
 
 # vLLM decodes with llguidance too.
 _FULL = VLLM._replace(keywords=VLLM.keywords | {"multipleOf"}, formats=VLLM.formats | {"email", "ipv4", "uri"})

@@ -29,6 +29,7 @@ DESCRIBED = {
 }
 
 ABORT_LINE = "abort: The task is impossible."
+ONLY_LINE = "finish: Give the reply."
 
 
 def _opening(system: str, *exchanges: tuple[str, str]) -> tuple[Turn, ...]:
@@ -50,7 +51,7 @@ def _route(task: str, input: str, routes: tuple[str, ...], answer: str, form: st
 
 
 def _only(task: str, input: str, form: str, data: str) -> tuple[str, str]:
-    return _route(task, input, ("finish: Give the reply.",), "Choice: finish", form, data)
+    return _route(task, input, (ONLY_LINE,), "Choice: finish", form, data)
 
 
 _NOTES = 'text: "Read NOTES.md and tell me the timeout."'

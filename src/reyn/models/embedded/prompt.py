@@ -31,9 +31,12 @@ class Question(NamedTuple):
 def questions(call: ModelCall) -> list[Question]:
     """Which tool to use, where any is on offer, and then which route to take."""
     choices, frame = choices_of(call.menu), call.frame
+    lines = [f"{choice.label}: {choice.origin['description']}" for choice in choices if choice.is_route]
+    if len(lines) == 1 and choices[0].type == "transition":
+        # Offered only the next phase's task, the model may take its own for impossible.
+        choices[0], lines = choices[0]._replace(label="finish"), [opening.ONLY_LINE]
     ops, routes = [each for each in choices if each.type == "op"], [each for each in choices if each.type != "op"]
     task, retries = _task(frame), [turn for each in call.rejected for turn in _retry(each, choices)]
-    lines = [f"{choice.label}: {choice.origin['description']}" for choice in routes if choice.is_route]
     listed = "".join(f"- {line}\n" for line in (*lines, opening.ABORT_LINE))
     examples = opening.ROUTES if len(lines) > 1 else opening.DATA
     route = Question(examples, [Turn("user", f"{task}Choices:\n{listed}"), *retries], routes)
