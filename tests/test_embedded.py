@@ -441,11 +441,31 @@ def test_a_damaged_cache_names_its_cure(app, folder, tmp_path):
 def test_it_neither_invents_a_file_nor_repeats_an_op():
     read = {"kind": "file", "op": "read", "path": "notes/a.txt"}
     named = call_for(text="What is in notes/a.txt?", ops=OPS)
-    assert is_grounded(read, named.frame) and questions(named)[0].favourite == "read"
+    assert is_grounded(read, named.frame) and questions(named)[0].leaning["read"] > 0
     unnamed = call_for(text="Mail data.text to ann@mail.example, see www.shop.com or https://a.org/b.html", ops=OPS)
-    assert not is_grounded(read, unnamed.frame) and not questions(unnamed)[0].favourite
+    assert not is_grounded(read, unnamed.frame) and not questions(unnamed)[0].leaning["read"]
     again = call_for(
         text="What is in notes/a.txt?", ops=OPS, control_ir_results=[result_of(read, {"content": "b.txt"})]
     )
-    assert not is_grounded(read, again.frame) and not questions(again)[0].favourite
+    assert not is_grounded(read, again.frame) and not questions(again)[0].leaning["read"]
     assert is_grounded(read | {"path": "b.txt"}, again.frame)
+
+
+def test_it_neither_reads_a_field_as_a_file_nor_asks_the_users_question_back():
+    frame = call_for(text="Is it open? Thanks.", instructions="Read `data.text`.", ops=OPS).frame
+    assert not is_grounded({"kind": "file", "op": "read", "path": "data.text"}, frame)
+    assert not is_grounded({"kind": "ask_user", "question": "Is it open?"}, frame)
+    assert is_grounded({"kind": "ask_user", "question": "Which branch?"}, frame)
+
+
+@pytest.mark.parametrize(
+    ("instructions", "held_back"),
+    [
+        ("Classify the request.", {"list", "search", "save", "patch", "delete", "ask"}),
+        ("Keep the request in a file.", {"ask"}),
+        ("Tidy `old/`, and ask first.", set()),
+    ],
+)
+def test_ops_that_the_task_gives_no_cause_for_are_held_back(instructions, held_back):
+    tools, _ = questions(call_for(text="Delete my account and/or data.", instructions=instructions, ops=OPS))
+    assert {label for label, amount in tools.leaning.items() if amount < 0} == held_back

@@ -25,7 +25,8 @@ _CUT = "the embedded model's reply was cut at"
 _REPORT_EVERY = 8
 # Greedy decoding would mostly repeat a rejected reply.
 _RETRY_TEMPERATURE = 0.7
-_FAVOUR = 4.0  # added to a logit
+# Null is one token, and competes with a first token that all numbers, or all strings, have in common.
+_NULL_LEAN = 1.5
 _LEAST_ROOM = 16
 
 
@@ -96,7 +97,7 @@ def _write_reply(writer: _Writer, call: ModelCall) -> JsonObject:
 
 def _write_answer(writer: _Writer, question: Question, call: ModelCall) -> JsonObject:
     """It is empty where the answer is that no tool is needed."""
-    leaning = {writer.first_token(question.favourite): _FAVOUR} if question.favourite else {}
+    leaning = {writer.first_token(label): amount for label, amount in question.leaning.items() if amount}
     writer.begin(question)
     by_label = {choice.label: choice for choice in question.choices}
     # A reason that comes first makes for a better choice of route. Elsewhere it would only cost time.
@@ -110,7 +111,8 @@ def _write_answer(writer: _Writer, question: Question, call: ModelCall) -> JsonO
     else:
         reason = reason or _ONLY_ROUTE
         writer.show(f"Form: {prompt.form(choice, call.frame)}\n")
-        data = parse(writer.line("Data:", grammar.for_data(choice.schema), seed=len(call.rejected))[0])
+        leaning = {writer.first_token("null"): _NULL_LEAN}
+        data = parse(writer.line("Data:", grammar.for_data(choice.schema), len(call.rejected), leaning)[0])
     return choice.reply(data, reason, confidence)
 
 
@@ -158,7 +160,6 @@ class _Writer:
             if not (tokens := matcher.compute_ff_tokens()):
                 token, share = self._pick(matcher, random, leaning or {})
                 tokens, probability = [token], probability * share
-            leaning = None  # it is for the first token
             if not matcher.consume_tokens(tokens):
                 raise ValueError(matcher.get_error().partition("\n")[0])
             self._add(tokens)

@@ -18,14 +18,14 @@ class Turn(NamedTuple):
 
 # The ops that a phase has by default are described here once, and in few words.
 DESCRIBED = {
-    NO_TOOL.label: "Give the answer now. This is right for most tasks.",
+    NO_TOOL.label: "Work on the input as it is given. This is right for most tasks.",
     "read": "Read a file that is named.",
-    "list": "List files.",
+    "list": "List the files in a folder.",
     "search": "Search files for lines.",
-    "save": "Save a file, when the task says to.",
+    "save": "Write a file, when the task says to.",
     "patch": "Change text in a file.",
     "delete": "Delete a file.",
-    "ask": "Ask the user a question.",
+    "ask": "Ask the user for what is missing, when the task says to.",
 }
 
 ABORT_LINE = "abort: The task is impossible."
@@ -55,18 +55,18 @@ def _only(task: str, input: str, form: str, data: str) -> tuple[str, str]:
 
 
 _NOTES = 'text: "Read NOTES.md and tell me the timeout."'
-_BOOK, _TABLE = "Ask the user for the date, and book it.", 'text: "A table for two."'
+_BOOK, _TABLE = "Book the table. Ask the user if the date is not given.", 'text: "A table for two."'
 
 # A small model leans towards the last example, so that one uses no tool.
 TOOLS = _opening(
     " Choose the next step." + "".join(f"\n- {label}: {description}" for label, description in DESCRIBED.items()),
     _tool("Do as the user asks.", _NOTES, "read", path="NOTES.md"),
     _tool("Do as the user asks.", f'{_NOTES}\nResult of read {{"path": "NOTES.md"}}:\ncontent: "timeout=45"'),
-    _tool("Tell the manager how many parcels were late.", 'text: "LATE 14\\nOK 15"\nstats: {"late_count": 1}'),
+    _tool("Read `data.text`, and find how many parcels were late.", 'text: "LATE 14\\nOK 15"'),
     _tool("Look the part up in `parts.csv`, and give its size.", 'text: "a hex bolt"', "read", path="parts.csv"),
     _tool("Help the pupil, with any file that is named.", 'text: "Which planet is the largest?"'),
     _tool("Save the motto as workspace:m.txt.", 'text: "Go on"', "save", path="workspace:m.txt", content="Go on"),
-    _tool("Write a short reply to the letter, and rate its tone.", 'text: "The stay was lovely, thank you."'),
+    _tool("Record the guest's wish, and write a short reply.", 'text: "Is there a cot? Remove the minibar."'),
     _tool(_BOOK, _TABLE, "ask", question="For which date?"),
     _tool(_BOOK, f'{_TABLE}\nResult of ask {{"question": "For which date?"}}:\nanswer: "May 3"'),
     _tool("Reply to the visitor.", 'text: "When do you open? It is in shop/hours.txt."', "read", path="shop/hours.txt"),

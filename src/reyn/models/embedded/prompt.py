@@ -17,6 +17,10 @@ from reyn.skill.shapes import resolved
 
 # Not a field such as `data.text`, nor part of an address.
 _FILE_NAME = re.compile(r"(?<![\w@./:-])(?!data\.|www\.)(?:workspace:)?[\w./-]*\w\.[a-z]{2,4}(?![\w@/-]|\.\w)")
+_OF_FILES = re.compile(r"files?\b|\b(?:folder|director[yi]|workspace|project|repo(?:s|sitory)?\b)|\w/\B", re.IGNORECASE)
+_OF_ASKING = re.compile(r"\b(?:ask|user|clarif)", re.IGNORECASE)
+_LEAN = 4.0
+_LONGEST_REMINDER = 300
 _SKETCH_DEPTH = 4
 _SKETCH_WIDTH = 2000
 
@@ -25,7 +29,7 @@ class Question(NamedTuple):
     opening: tuple[Turn, ...]
     turns: list[Turn]
     choices: list[Choice]
-    favourite: str = ""  # a label that the model would choose too seldom
+    leaning: dict[str, float] = {}  # added to the logits of labels that the model would choose too seldom or too often
 
 
 def questions(call: ModelCall) -> list[Question]:
@@ -39,21 +43,29 @@ def questions(call: ModelCall) -> list[Question]:
     task, retries = _task(frame), [turn for each in call.rejected for turn in _retry(each, choices)]
     listed = "".join(f"- {line}\n" for line in (*lines, opening.ABORT_LINE))
     examples = opening.ROUTES if len(lines) > 1 else opening.DATA
-    route = Question(examples, [Turn("user", f"{task}Choices:\n{listed}"), *retries], routes)
+    route = Question(examples, [Turn("user", f"{task}{_reminder(frame)}Choices:\n{listed}"), *retries], routes)
     if not ops:
         return [route]
     asked = _tools(frame["available_control_ops"]) + task
-    favourite = "read" if _names_an_unread_file(frame) else ""
-    return [Question(opening.TOOLS, [Turn("user", asked), *retries], [NO_TOOL, *ops], favourite), route]
+    return [Question(opening.TOOLS, [Turn("user", asked), *retries], [NO_TOOL, *ops], _leaning(ops, frame)), route]
 
 
-def _names_an_unread_file(frame: JsonObject) -> bool:
-    done = {result.get("path") for result in frame.get("control_ir_results", [])}
-    return bool(set(_FILE_NAME.findall(_task(frame | {"control_ir_results": []}))) - done)
+def _leaning(ops: list[Choice], frame: JsonObject) -> dict[str, float]:
+    """A small model answers without reading, and takes "find the date" or "delete my account" to be about files."""
+    task = _task(frame | {"control_ir_results": []})
+    named, done = set(_FILE_NAME.findall(task)), {result.get("path") for result in frame.get("control_ir_results", [])}
+    leaning = {"read": _LEAN if named - done else 0, "ask": 0 if _OF_ASKING.search(task) else -_LEAN}
+    on_files = 0 if named or _OF_FILES.search(task) else -2 * _LEAN
+    return {op.label: leaning.get(op.label, on_files if op.origin["kind"] == "file" else 0) for op in ops}
 
 
 def is_grounded(op: JsonObject, frame: JsonObject) -> bool:
-    """A small model invents files to read, and repeats an op whose result it has. It is better off with neither."""
+    """A small model invents files, asks the user's question back, and repeats an op whose result it has."""
+    data = frame["input_artifact"]["data"]
+    if op["kind"] == "ask_user" and dumps(op["question"])[1:-1] in _lines(data):
+        return False
+    if isinstance(data, dict) and op.get("path", "").removeprefix("data.") in data:
+        return False
     if op.get("op") in ("read", "edit", "delete") and dumps(op["path"])[1:-1] not in _task(frame):
         return False
     results = frame.get("control_ir_results", [])
@@ -73,6 +85,12 @@ def _task(frame: JsonObject) -> str:
         lines.append(f"This is visit {visit}{f' of at most {cap}' if cap else ''} to this task.")
     results = "".join(map(_result, frame.get("control_ir_results", [])))
     return "\n".join([*lines, "Input:", _lines(frame["input_artifact"]["data"]) + results])
+
+
+def _reminder(frame: JsonObject) -> str:
+    """A question is answered better from just after the text that holds its answer."""
+    input = _lines(frame["input_artifact"]["data"])
+    return f"The input again:\n{input}" if frame.get("control_ir_results") and len(input) <= _LONGEST_REMINDER else ""
 
 
 def _result(result: JsonObject) -> str:
