@@ -1,0 +1,4 @@
+type: object
+required: [holder]
+properties:
+  holder: {type: string}

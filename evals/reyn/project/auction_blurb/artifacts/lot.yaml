@@ -1,0 +1,4 @@
+type: object
+required: [blurb]
+properties:
+  blurb: {type: string}

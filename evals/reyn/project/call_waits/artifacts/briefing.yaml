@@ -1,0 +1,4 @@
+type: object
+required: [message]
+properties:
+  message: {type: string}

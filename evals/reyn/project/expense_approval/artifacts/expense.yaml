@@ -1,0 +1,4 @@
+type: object
+required: [what]
+properties:
+  what: {type: string}

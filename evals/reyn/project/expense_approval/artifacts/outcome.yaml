@@ -1,0 +1,4 @@
+type: object
+required: [note]
+properties:
+  note: {type: string}

@@ -1,0 +1,4 @@
+type: object
+required: [need]
+properties:
+  need: {type: string}

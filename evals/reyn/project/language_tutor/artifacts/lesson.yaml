@@ -1,0 +1,4 @@
+type: object
+required: [title]
+properties:
+  title: {type: string}

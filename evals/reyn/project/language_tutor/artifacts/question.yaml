@@ -1,0 +1,4 @@
+type: object
+required: [topic]
+properties:
+  topic: {type: string}

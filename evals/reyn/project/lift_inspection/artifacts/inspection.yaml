@@ -1,0 +1,5 @@
+type: object
+required: [inspector, passed]
+properties:
+  inspector: {type: string}
+  passed: {type: boolean}

@@ -1,0 +1,4 @@
+type: object
+required: [path]
+properties:
+  path: {type: string}

@@ -1,0 +1,4 @@
+type: object
+required: [sentence]
+properties:
+  sentence: {type: string}

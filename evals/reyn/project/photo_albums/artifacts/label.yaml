@@ -1,0 +1,4 @@
+type: object
+required: [tag]
+properties:
+  tag: {type: string}

@@ -1,0 +1,4 @@
+type: object
+required: [shows]
+properties:
+  shows: {type: string}

@@ -1,0 +1,4 @@
+type: object
+required: [mhz]
+properties:
+  mhz: {type: number}

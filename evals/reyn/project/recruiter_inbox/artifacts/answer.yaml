@@ -1,0 +1,4 @@
+type: object
+required: [gist]
+properties:
+  gist: {type: string}

@@ -1,0 +1,4 @@
+type: object
+required: [line]
+properties:
+  line: {type: string}

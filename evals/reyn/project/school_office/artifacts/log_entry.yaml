@@ -1,0 +1,4 @@
+type: object
+required: [subject]
+properties:
+  subject: {type: string}

@@ -1,0 +1,4 @@
+type: object
+required: [summary]
+properties:
+  summary: {type: string}

@@ -1,0 +1,4 @@
+type: object
+required: [item]
+properties:
+  item: {type: string}
