@@ -19,9 +19,8 @@ from typing import Any
 from gguf_export import PRECISIONS, export, model_folder
 from llama_server import serving
 
-from reyn.models.base import DEFAULT_MODEL
-
-MODEL = DEFAULT_MODEL.removeprefix("local/")
+# SmolLM3, given a hosted model's prompt, decides without reading, so its runs would have no op turn to check.
+MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 PROJECT = Path(__file__).parent / "triage_project"
 TICKETS = ("tickets/1.txt", "tickets/2.txt")
 SERVER_FLAGS = ("--ctx-size", "4096", "--temp", "0", "--reasoning", "off")

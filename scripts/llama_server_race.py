@@ -14,7 +14,9 @@ from statistics import median
 
 from gguf_export import export, model_folder
 from llama_server import serving
-from llama_server_check import MODEL, SERVER_FLAGS, reyn
+from llama_server_check import SERVER_FLAGS, reyn
+
+from reyn.models.base import DEFAULT_MODEL
 
 DEMO = ("run", "word_stats_demo", "some text of mine")
 
@@ -44,7 +46,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         (root := Path(scratch, "project")).mkdir()
         if not (weights := arguments.weights):
-            export(model_folder(MODEL), weights := Path(scratch, "model.gguf"))
+            export(model_folder(DEFAULT_MODEL.removeprefix("local/")), weights := Path(scratch, "model.gguf"))
         _, *rounds = [(embedded(root), served(root, weights, arguments.server)) for _ in range(arguments.rounds + 1)]
     ours, theirs = map(median, zip(*rounds, strict=True))
     print(f"embedded: {ours:.1f} s; llama-server: {theirs:.1f} s, which is {theirs / ours:.1f} times as long")
