@@ -23,6 +23,7 @@ def test_a_cost_cap_bites_or_is_refused(app, llm):
     for unpriced in ("openai/test-model", "ollama/some-model", "local/HuggingFaceTB/SmolLM2-135M-Instruct"):
         app.run("--max-cost", "1", "--model", unpriced).exits(2, "no price is known")
     app.run("--max-cost", "0.00001", "--model", "openai/gpt-4o").exits(3, "--max-cost")
+    app.resume("--model", "openai/test-model").exits(2, "--max-cost 0")
     app.resume("--max-cost", "5").ok()
     costs = [event["usage"]["cost"] for event in app.events("llm_called")]
     assert min(costs) > 0 and app.summary()["cost"] == sum(costs)

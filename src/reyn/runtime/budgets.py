@@ -13,7 +13,7 @@ def check_budget(spend: Spend, options: Options) -> None:
         message = f"{spend.tokens:,} tokens are spent, of a budget of {options.max_tokens:,}; raise --max-tokens"
         raise WorkflowPausedError(Wait("budget", message))
     if options.max_cost and (spend.cost or 0) >= options.max_cost:
-        message = f"${spend.cost:.4f} is spent, of a budget of ${options.max_cost:g}; raise --max-cost"
+        message = f"${spend.cost:g} is spent, of a budget of ${options.max_cost:g}; raise --max-cost"
         raise WorkflowPausedError(Wait("budget", message))
 
 

@@ -66,7 +66,8 @@ class World:
 
                 if not has_price(name):
                     raise SettingsError(
-                        f"no price is known for {name}, so --max-cost would never bite\n  use --max-tokens"
+                        f"no price is known for {name}, so --max-cost would never bite\n"
+                        "  use --max-tokens; --max-cost 0 lifts a cap that the run already has"
                     )
         self._admitted.update(family)
         self._credentials.update(name for each in family for name in each.spec.required_credentials)
