@@ -359,7 +359,7 @@ def test_calls_queue_and_a_cancelled_one_leaves_the_rest_whole(model):
     ("name", "parameters", "phrase"),
     [
         ("local/nothing", {}, "neither a folder nor"),
-        ("local/./no/such/folder", {}, "neither a folder nor"),
+        ("local/./no/such/folder", {}, "there is no folder"),
         (f"local/{os.path.dirname(sys.executable)}", {}, "config.json"),
         (SMALL, {"max_token": 5}, "did you mean `max_tokens`"),
         (SMALL, {"max_tokens": "many"}, "whole number"),
@@ -469,3 +469,31 @@ def test_it_neither_reads_a_field_as_a_file_nor_asks_the_users_question_back():
 def test_ops_that_the_task_gives_no_cause_for_are_held_back(instructions, held_back):
     tools, _ = questions(call_for(text="Delete my account and/or data.", instructions=instructions, ops=OPS))
     assert {label for label, amount in tools.leaning.items() if amount < 0} == held_back
+
+
+@pytest.mark.parametrize(
+    ("instructions", "favoured"),
+    [
+        ("Write a poem, and save it to the\nfile `workspace:poem.txt`.", {"save"}),
+        ("Read a.md. Then write a summary into workspace:b.md.", {"read"}),
+        ("Read a.md, and save it again as a.md.", {"read"}),
+        ("Write a reply, based on a.md.", {"read"}),
+        ("If it is spam, save it as workspace:spam.txt.", set()),
+        ("Don't write to a.md.", set()),
+    ],
+)
+def test_a_file_to_be_written_is_not_one_to_be_read(instructions, favoured):
+    tools, _ = questions(call_for(instructions=instructions, ops=OPS))
+    assert {label for label, amount in tools.leaning.items() if amount > 0} == favoured
+
+
+@pytest.mark.parametrize(("status", "is_owed"), [("ok", False), ("denied", True)])
+def test_a_failed_save_is_tried_again_or_given_up(status, is_owed):
+    result = {"kind": "file", "op": "write", "path": "a.txt", "status": status}
+    tools, route = questions(call_for(instructions="Save it as a.txt.", ops=OPS, control_ir_results=[result]))
+    assert (tools.leaning["save"] > 0, route.leaning.get("abort", 0) > 0) == (is_owed, is_owed)
+
+
+def test_the_only_kind_of_op_on_offer_is_not_held_back():
+    tools, _ = questions(call_for(instructions="Get the city.", ops=[op for op in OPS if op.kind == "ask_user"]))
+    assert tools.leaning == {"ask": 0}

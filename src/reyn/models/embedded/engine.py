@@ -71,7 +71,7 @@ class Engine:
     def _too_long(self, size: str) -> _LimitError:
         return _LimitError(
             f"the prompt of {size} is too long for the embedded model's context of {self.manifest.context:,} tokens; "
-            "shorten or split the input"
+            "shorten or split the input, or what its ops read"
         )
 
     def _encode(self, turns: Iterable[Turn]) -> list[int]:

@@ -62,6 +62,8 @@ def locate(name: str) -> Source:
         if not weights or not all(map(os.path.isfile, files)):
             raise SettingsError(f"{folder} is not a model\n  it needs config.json, tokenizer.json and *.safetensors")
         return _source(str(folder), [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files])
+    if name.startswith((".", "/", "~")):
+        raise SettingsError(f"there is no folder {folder}\n  correct the path in the model `local/{name}`")
     if not _REPOSITORY.fullmatch(name):
         raise SettingsError(
             f"the model `local/{name}` names neither a folder nor a Hugging Face repository\n"

@@ -2,24 +2,18 @@
 
 from __future__ import annotations
 
-import re
 from typing import NamedTuple
 
 import msgspec
 
 from reyn.jsonio import Json, JsonObject, decode, dumps
 from reyn.kernel.calls import ModelCall, Rejection
-from reyn.models.embedded import opening
+from reyn.models.embedded import leaning, opening
 from reyn.models.embedded.choices import NO_TOOL, Choice, choices_of, split_op
 from reyn.models.embedded.opening import DESCRIBED, Turn
 from reyn.skill.op_table import entry_for
 from reyn.skill.shapes import resolved
 
-# Not a field such as `data.text`, nor part of an address.
-_FILE_NAME = re.compile(r"(?<![\w@./:-])(?!data\.|www\.)(?:workspace:)?[\w./-]*\w\.[a-z]{2,4}(?![\w@/-]|\.\w)")
-_OF_FILES = re.compile(r"files?\b|\b(?:folder|director[yi]|workspace|project|repo(?:s|sitory)?\b)|\w/\B", re.IGNORECASE)
-_OF_ASKING = re.compile(r"\b(?:ask|user|clarif)", re.IGNORECASE)
-_LEAN = 4.0
 _LONGEST_REMINDER = 300
 _SKETCH_DEPTH = 4
 _SKETCH_WIDTH = 2000
@@ -44,19 +38,13 @@ def questions(call: ModelCall) -> list[Question]:
     listed = "".join(f"- {line}\n" for line in (*lines, opening.ABORT_LINE))
     examples = opening.ROUTES if len(lines) > 1 else opening.DATA
     route = Question(examples, [Turn("user", f"{task}{_reminder(frame)}Choices:\n{listed}"), *retries], routes)
+    if len(lines) == 1:  # among several routes, the author may have one for a failure
+        route = route._replace(leaning=leaning.on_only_route(frame))
     if not ops:
         return [route]
     asked = _tools(frame["available_control_ops"]) + task
-    return [Question(opening.TOOLS, [Turn("user", asked), *retries], [NO_TOOL, *ops], _leaning(ops, frame)), route]
-
-
-def _leaning(ops: list[Choice], frame: JsonObject) -> dict[str, float]:
-    """A small model answers without reading, and takes "find the date" or "delete my account" to be about files."""
-    task = _task(frame | {"control_ir_results": []})
-    named, done = set(_FILE_NAME.findall(task)), {result.get("path") for result in frame.get("control_ir_results", [])}
-    leaning = {"read": _LEAN if named - done else 0, "ask": 0 if _OF_ASKING.search(task) else -_LEAN}
-    on_files = 0 if named or _OF_FILES.search(task) else -2 * _LEAN
-    return {op.label: leaning.get(op.label, on_files if op.origin["kind"] == "file" else 0) for op in ops}
+    on_ops = leaning.on_ops(ops, _task(frame | {"control_ir_results": []}), frame)
+    return [Question(opening.TOOLS, [Turn("user", asked), *retries], [NO_TOOL, *ops], on_ops), route]
 
 
 def is_grounded(op: JsonObject, frame: JsonObject) -> bool:
