@@ -36,10 +36,11 @@ def questions(call: ModelCall) -> list[Question]:
     ops, routes = [each for each in choices if each.type == "op"], [each for each in choices if each.type != "op"]
     task, retries = _task(frame), [turn for each in call.rejected for turn in _retry(each, choices)]
     listed = "".join(f"- {line}\n" for line in (*lines, opening.ABORT_LINE))
-    examples = opening.ROUTES if len(lines) > 1 else opening.DATA
-    route = Question(examples, [Turn("user", f"{task}{_reminder(frame)}Choices:\n{listed}"), *retries], routes)
-    if len(lines) == 1:  # among several routes, the author may have one for a failure
-        route = route._replace(leaning=leaning.on_only_route(frame))
+    turns = [Turn("user", f"{task}{_reminder(frame)}Choices:\n{listed}"), *retries]
+    if len(lines) > 1:  # no leaning to abort, since the author may have a route for a failure
+        route = Question(opening.ROUTES, turns, routes)
+    else:
+        route = Question(opening.DATA, turns, routes, leaning.on_only_route(frame))
     if not ops:
         return [route]
     asked = _tools(frame["available_control_ops"]) + task
