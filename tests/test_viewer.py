@@ -186,6 +186,7 @@ def test_a_run_is_found_read_and_answered_by_keyboard(server, llm, page):
     for _ in range(2):  # what is typed outlives a refresh
         page.wait_for_event("requestfinished", lambda request: "/v1/runs/" in request.url)
     page.keyboard.press("Control+Enter")
+    has_status(page, "finished")  # until then the latest row is the visit, which shows the same text
     expect(page.locator(".detail")).to_contain_text("all blue")
     assert llm.results[0]["answer"] == "blue, very dark"
     page.keyboard.press("ArrowUp")
